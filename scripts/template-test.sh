@@ -9,10 +9,15 @@ trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 
 python -m build --outdir dist "$root" >build.log 2>&1 || { cat build.log; exit 1; }
-if python -m zipfile -l dist/*.whl | grep nicely/tests/; then
-    echo "The wheel must not hold the tests." >&2
-    exit 1
-fi
+python - dist/*.whl <<'STRAYS'
+import re, sys, zipfile
+
+source = r"nicely/(?!tests/).*\.py|nicely/capture/git\.sh"
+template = r"nicely/(install/)?templates/[\w/]+\.(html|just|md|sh|toml|yml)"
+expected = re.compile(f"{source}|{template}|[^/]+\\.dist-info/.*")
+if strays := [n for n in zipfile.ZipFile(sys.argv[1]).namelist() if not expected.fullmatch(n)]:
+    sys.exit(f"The wheel holds files that are no part of nicely: {', '.join(strays)}")
+STRAYS
 python -m venv installed
 installed/bin/pip install --quiet --disable-pip-version-check dist/*.whl
 cp -R "$root/testdata/bin" helpers
