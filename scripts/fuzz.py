@@ -22,13 +22,14 @@ import atheris  # type: ignore[import-untyped,import-not-found,unused-ignore]
 with atheris.instrument_imports(include=["nicely", "tomllib"]):
     import tomllib
 
-    from nicely import harnesses, keys
+    from nicely import harnesses
     from nicely.capture import journal
-    from nicely.errors import Denied, Unavailable
     from nicely.gate import policy, rules
     from nicely.gate.case import Case, Note, Round
     from nicely.receipts import bundle, lines
     from nicely.receipts.types import Author, Review
+    from nicely.store import signing
+    from nicely.system.errors import Denied, Unavailable
 
     for name in harnesses.NAMES:
         harnesses.get(name)
@@ -48,7 +49,7 @@ nicely export ../blocked
 git switch -qc clean main; nicely author shell -- change d; nicely review shell -- reviewer
 nicely export ../passing
 """
-signer = cache(keys.signer)
+signer = cache(signing.signer)
 
 
 def record(folder: Path) -> None:

@@ -12,12 +12,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from types import FrameType
 
-from nicely import __version__, harnesses, keys
+from nicely import __version__, harnesses
 from nicely.capture import journal, pending, plain_sessions, wrapper
 from nicely.capture.journal import SHELL, Session
-from nicely.errors import UPGRADE, Unavailable, UsageError
 from nicely.git.repo import Repo, git
 from nicely.harnesses.base import AuthorJob, Command
+from nicely.store import signing
+from nicely.system.errors import UPGRADE, Unavailable, UsageError
 
 OLDEST_GIT = (2, 39)
 _FORWARDED = (signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
@@ -32,7 +33,7 @@ def shell_sessions(repo: Repo) -> list[Session]:
 def open_journal(repo: Repo, harness: str) -> Path:
     version = __version__ if harness == SHELL else harnesses.get(harness).version()
     self_test(repo)
-    header = [f"launch {version} {keys.signer().key}"]
+    header = [f"launch {version} {signing.signer().key}"]
     if harness == SHELL:
         header.append(f"session {' '.join(shell_sessions(repo)[0])}")
     squashed = repo.git_dir / "SQUASH_MSG"

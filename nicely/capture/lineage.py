@@ -8,9 +8,9 @@ from collections import deque
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from nicely.capture.at_hand import AtHand
 from nicely.capture.journal import Event, Merging, Move, Named, Picked
-from nicely.capture.likeness import Likeness
+from nicely.capture.partial_history import PartialHistory
+from nicely.capture.similarity import Similarity
 from nicely.git.repo import ZERO
 
 _STEP = re.compile(r"(?:rebase|pull)(?:(?!: ).)*? \((\w+)\): |(cherry-pick|am|reset): ")
@@ -47,10 +47,14 @@ class _Line:
 
 class Replay:
     def __init__(
-        self, objects: AtHand, likeness: Likeness, trunk: Sequence[str], wanted: Container[str]
+        self,
+        objects: PartialHistory,
+        similarity: Similarity,
+        trunk: Sequence[str],
+        wanted: Container[str],
     ) -> None:
         self._objects = objects
-        self._likeness = likeness
+        self._similarity = similarity
         self._trunk = list(trunk)
         self._wanted = wanted
         self._found: dict[str, Sources] = {}
@@ -123,8 +127,8 @@ class Replay:
             sources.exact, sources.search = bool(line.rebasing), not line.rebasing
             line.folds.append(sources)
         elif step or "(cherry-pick)" in move.message[:22]:
-            named = self._likeness.twins(commit, picks)
-            copied = named or self._likeness.twins(commit, self._todo(line))
+            named = self._similarity.twins(commit, picks)
+            copied = named or self._similarity.twins(commit, self._todo(line))
             sources.replaces |= copied or picks
             line.picked |= copied
             # A conflict may have been settled by folding in its neighbours.
@@ -136,19 +140,19 @@ class Replay:
     def _folded(self, commit: str, line: _Line) -> set[str]:
         """The trace never names the commit that a fixup folds in."""
         waiting = set(self._todo(line)) - line.picked
-        return self._likeness.touching(commit, waiting) | self._likeness.empty(waiting)
+        return self._similarity.touching(commit, waiting) | self._similarity.empty(waiting)
 
     def _from_work_tree(self, commit: str, sources: Sources, line: _Line, picks: set[str]) -> None:
-        likeness = self._likeness
+        similarity = self._similarity
         for _, tip in line.loose:
             left = self._unmerged([tip], commit, trunk_too=True)
-            used = likeness.touching(commit, left) or len(likeness.empty(left)) == len(left)
+            used = similarity.touching(commit, left) or len(similarity.empty(left)) == len(left)
             (sources.replaces if used else sources.drops).update(left)
         named = self._unmerged([*self._names, *self._left, *picks], commit, trunk_too=False)
         named += [
             c for c in self._objects.commits(self._names) if not self._objects.reaches(commit, c)
         ]
-        sources.replaces |= likeness.squashed(commit, named, self._trunk)
+        sources.replaces |= similarity.squashed(commit, named, self._trunk)
         sources.search = line.unnamed_squash
 
     def _end_rebase(self, line: _Line) -> None:

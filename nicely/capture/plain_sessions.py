@@ -6,11 +6,12 @@ import uuid
 from collections.abc import Mapping
 from pathlib import Path
 
-from nicely import __version__, harnesses, home
+from nicely import __version__, harnesses
 from nicely.capture import journal
 from nicely.capture.journal import SHELL, Session
-from nicely.errors import Unavailable
 from nicely.git.repo import Repo
+from nicely.system import home
+from nicely.system.errors import Unavailable
 
 _VERSION_VARIABLES = ("AI_AGENT", "CODEX_VERSION")
 _VARIABLES = tuple(dict.fromkeys((*harnesses.AGENT_MARKERS, *_VERSION_VARIABLES, journal.VARIABLE)))

@@ -7,19 +7,18 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal
 
-from nicely import keys
 from nicely.capture import plain_sessions
 from nicely.capture.journal import Claim, Session
 from nicely.capture.lineage import Sources
 from nicely.capture.pending import Pending
 from nicely.capture.sources import Tracer
-from nicely.errors import Unavailable
-from nicely.git import store
-from nicely.git.notes import Notes
 from nicely.git.repo import ZERO, Repo
 from nicely.receipts import lines
 from nicely.receipts.signatures import KEY_PATTERN, Signer
 from nicely.receipts.types import Author, Writer
+from nicely.store import local, signing
+from nicely.store.notes import Notes
+from nicely.system.errors import Unavailable
 
 _COMMITS_IN_A_MOMENT = 32
 
@@ -42,7 +41,7 @@ class _Draft:
 def record(repo: Repo, journals: Sequence[Pending]) -> None:
     claims = [(pending, _claims(repo, pending)) for pending in journals]
     if any(found for _, found in claims):
-        notes = store.current(repo)
+        notes = local.current(repo)
         authors = cache(lambda commit: _authors(notes, commit))
         claimed = {claim.commit for _, found in claims for claim in found}
         tracer = Tracer(repo, lambda sha: sha in claimed or bool(authors(sha)), len(claimed))
@@ -53,7 +52,7 @@ def record(repo: Repo, journals: Sequence[Pending]) -> None:
             for commit in (draft.commit, *draft.sources.replaces)
         }
         if additions := _signed(drafts, earlier):
-            store.add(repo, additions, "Record authors")
+            local.add(repo, additions, "Record authors")
     for pending in journals:
         pending.mark_done()
 
@@ -109,9 +108,9 @@ def _drafts(pending: Pending, claims: list[Claim], tracer: Tracer) -> list[_Draf
     if not claims:
         return []
     traced = tracer.trace(pending.journal, {claim.commit for claim in claims})
-    signer, key = keys.signer(), pending.journal.key
+    signer, key = signing.signer(), pending.journal.key
     if key not in (None, signer.key):
-        signer = keys.stored()
+        signer = signing.stored()
     if key is None or not re.fullmatch(KEY_PATTERN, key):
         key = signer.key
     capture: Literal["launcher", "hooks"] = "hooks" if pending.from_hooks else "launcher"

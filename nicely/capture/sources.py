@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
 
-from nicely.capture.at_hand import AtHand
 from nicely.capture.journal import Event, Journal, Move
-from nicely.capture.likeness import Likeness
 from nicely.capture.lineage import Replay, Sources
-from nicely.errors import NicelyError
+from nicely.capture.partial_history import PartialHistory
+from nicely.capture.similarity import Similarity
 from nicely.git.remote import known_trunk
 from nicely.git.repo import ZERO, Repo
+from nicely.system.errors import NicelyError
 
 _CITED = re.compile(rb"^(?:commit |\(cherry picked from commit )([0-9a-f]{40})\)?$", re.M)
 _REFLOG_ENTRIES = 2000
@@ -20,10 +20,10 @@ _SEARCHED_COMMITS = 2000
 class Tracer:
     def __init__(self, repo: Repo, recorded: Callable[[str], bool], expected: int) -> None:
         self._repo = repo
-        self._objects = AtHand(repo)
+        self._objects = PartialHistory(repo)
         self._recorded = recorded
         self._entries = _REFLOG_ENTRIES + 4 * expected
-        self._likeness = Likeness(self._objects)
+        self._similarity = Similarity(self._objects)
 
     def trace(self, journal: Journal, commits: Collection[str]) -> dict[str, Sources]:
         found = self._replay(journal.events, commits)
@@ -81,18 +81,18 @@ class Tracer:
                 found[commit].replaces |= self._search(commit)
 
     def _search(self, commit: str) -> set[str]:
-        likeness, reaches = self._likeness, self._objects.reaches
+        similarity, reaches = self._similarity, self._objects.reaches
 
         def apart(found: set[str]) -> set[str]:
             return {o for o in found if not reaches(commit, o) and not reaches(o, commit)}
 
-        contained = apart(likeness.contained(commit, self._pool))
-        if twins := apart(likeness.twins(commit, self._pool)):
+        contained = apart(similarity.contained(commit, self._pool))
+        if twins := apart(similarity.twins(commit, self._pool)):
             return twins | contained
-        return likeness.squashed(commit, contained, self._trunk)
+        return similarity.squashed(commit, contained, self._trunk)
 
     def _replay(self, events: Iterable[Event], wanted: Collection[str]) -> dict[str, Sources]:
-        return Replay(self._objects, self._likeness, self._trunk, wanted).run(events)
+        return Replay(self._objects, self._similarity, self._trunk, wanted).run(events)
 
     @cached_property
     def _trunk(self) -> list[str]:

@@ -5,8 +5,8 @@ import re
 import shlex
 from pathlib import Path
 
-from nicely import home
 from nicely.git.repo import Repo
+from nicely.system import home
 
 
 def environment(repo: Repo) -> dict[str, str]:

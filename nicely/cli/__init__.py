@@ -13,8 +13,9 @@ from typing import Annotated
 import typer
 
 from nicely import __version__
-from nicely.cli import checks, everyday, history, output, pulls, setup
-from nicely.errors import NicelyError, Unavailable, UsageError
+from nicely.cli import checks, everyday, history, pulls, setup
+from nicely.system.errors import NicelyError, Unavailable, UsageError
+from nicely.ui import output
 
 _GROUPS = (everyday.app, checks.app, pulls.app, history.app, setup.app)
 

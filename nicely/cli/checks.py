@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nicely.cli import output, verdicts
-from nicely.cli.common import Base, Bundle, Command, Offline, Pull, example, opened
-from nicely.cli.output import GOOD, Json, emit, notes, say
-from nicely.text import count, short
+from nicely.commands.common import Base, Bundle, Command, Offline, Pull, example, opened
+from nicely.system.text import count, short
+from nicely.ui import output, verdicts
+from nicely.ui.output import GOOD, Json, emit, notes, say
 
 if TYPE_CHECKING:
-    from nicely.flows.sync import Synced
+    from nicely.check.sync import Synced
 
 app = typer.Typer()
 
@@ -23,8 +23,8 @@ def finish(
     base: Base = None, bundle: Bundle = None, offline: Offline = False, json: Json = False
 ) -> int:
     """Check that a different recorded session reviewed this round."""
-    from nicely.flows.finish import finish
-    from nicely.flows.survey import Question
+    from nicely.check.finish import finish
+    from nicely.check.snapshot import Question
 
     outcome = finish(opened(), Question(base=base, bundle=bundle, offline=offline))
     emit(outcome.as_json()) if json else verdicts.outcome(outcome, "Finished", "Not finished")
@@ -46,9 +46,9 @@ def signoff(
 
     A COMMAND must also pass, in a clean checkout, with tokens and keys out of its environment.
     """
-    from nicely.cli import job_summary
-    from nicely.flows.signoff import from_ci, signoff
-    from nicely.flows.survey import Host, Question
+    from nicely.check.signoff import from_ci, signoff
+    from nicely.check.snapshot import Host, Question
+    from nicely.ui import job_summary
 
     host = Host(opened())
     question, branch = from_ci(host, Question(commit, base, pull, bundle=bundle))
@@ -70,10 +70,10 @@ def sync(
     json: Json = False,
 ) -> None:
     """Exchange receipts with the remote, and restore any that were removed."""
-    from nicely.flows import sync
-    from nicely.flows.survey import Host
-    from nicely.git.notes import key_of
+    from nicely.check import sync
+    from nicely.check.snapshot import Host
     from nicely.git.remote import Remote
+    from nicely.store.notes import key_of
 
     repo = opened()
     host = Host(repo, Remote(repo, remote) if remote else Remote.for_receipts(repo))
@@ -92,7 +92,7 @@ def push(
     json: Json = False,
 ) -> None:
     """Publish the receipts, then the branch, and confirm both."""
-    from nicely.flows.push import push
+    from nicely.check.push import push
 
     _synced(*push(opened(), args or (), output.progress), json)
 
@@ -105,8 +105,8 @@ def export(
     json: Json = False,
 ) -> None:
     """Write this round's receipts to one file, for --bundle."""
-    from nicely.flows.export import export
-    from nicely.flows.survey import Question
+    from nicely.check.export import export
+    from nicely.check.snapshot import Question
 
     reading = export(opened(), Question(base=base, offline=offline), file)
     if json:

@@ -6,11 +6,22 @@ from typing import Annotated
 
 import typer
 
-from nicely.cli import common, output, verdicts
-from nicely.cli.common import Base, Budget, Command, Model, Pull, Reviewer, Timeout, example, opened
-from nicely.cli.output import GOOD, Json, complain, emit, say, steps
-from nicely.errors import UsageError
-from nicely.text import count, short
+from nicely.commands import common
+from nicely.commands.common import (
+    Base,
+    Budget,
+    Command,
+    Model,
+    Pull,
+    Reviewer,
+    Timeout,
+    example,
+    opened,
+)
+from nicely.system.errors import UsageError
+from nicely.system.text import count, short
+from nicely.ui import output, verdicts
+from nicely.ui.output import GOOD, Json, complain, emit, say, steps
 
 app = typer.Typer()
 
@@ -31,7 +42,7 @@ def author(
     args: Annotated[list[str] | None, typer.Argument(metavar="[-- ARGS]")] = None,
 ) -> int:
     """Run a session, and record every commit that it makes."""
-    from nicely.flows.author import author
+    from nicely.capture.session import author
     from nicely.git.repo import Repo
 
     args, repo = args or [], Repo.open()
@@ -77,18 +88,18 @@ def review(
     """
     if post and (dry_run or base or pull is None):
         raise UsageError("usage", "--post needs --pr, and refuses --dry-run and --base.")
-    from nicely.cli import by_hand
+    from nicely.check.snapshot import Host, Question, Survey
+    from nicely.commands import interactive_review
     from nicely.flows.review import review
-    from nicely.flows.survey import Host, Question, Survey
     from nicely.review import report
     from nicely.review.reviewer import Order
 
     harness, command = common.reviewer_and_command(harness, command)
-    person = by_hand.ask if harness == "shell" or sys.stdin.isatty() else None
+    person = interactive_review.ask if harness == "shell" or sys.stdin.isatty() else None
     order = Order(harness, command, person, model, budget_usd, timeout, again, dry_run)
     host = Host(opened())
     if post and pull:
-        from nicely.flows.post import review_and_post
+        from nicely.pulls.post import review_and_post
 
         done = review_and_post(host, pull, order, output.progress)
     else:
@@ -119,7 +130,7 @@ def contest(
     json: Json = False,
 ) -> None:
     """Dispute a finding. The gate holds until a review rules on it."""
-    from nicely.flows.contest import contest
+    from nicely.review.contest import contest
 
     signed, step = contest(opened(), finding, message)
     if json:
@@ -132,7 +143,7 @@ def contest(
 @app.command("take", epilog=example("nicely take", "nicely take --pr 12"))
 def take(pull: Pull = None, base: Base = None, json: Json = False) -> None:
     """Recreate unrecorded commits in a recorded session. Reports show them as taken."""
-    from nicely.flows.take import take
+    from nicely.capture.take import take
 
     taken = take(opened(), pull, base)
     if json:

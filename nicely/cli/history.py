@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nicely.cli.common import Offline, example, opened
-from nicely.cli.output import BAD, GOOD, Json, Part, emit, notes, say
-from nicely.errors import UsageError
-from nicely.text import count, one_line, short
+from nicely.commands.common import Offline, example, opened
+from nicely.system.errors import UsageError
+from nicely.system.text import count, one_line, short
+from nicely.ui.output import BAD, GOOD, Json, Part, emit, notes, say
 
 if TYPE_CHECKING:
-    from nicely.flows.history import Row
+    from nicely.check.log import Row
 
 app = typer.Typer()
 _COLOURS = {"reviewed": "green", "landed": "green", "gap": "red", "unreviewed": "yellow"}
@@ -27,7 +27,7 @@ def log(
     json: Json = False,
 ) -> None:
     """List commits with their sessions and review state."""
-    from nicely.flows.history import log
+    from nicely.check.log import log
 
     rows = log(opened(), revisions or (), most)
     if json:
@@ -45,7 +45,7 @@ def log(
 @app.command("blame", epilog=example("nicely blame src/parser.py"))
 def blame(file: Annotated[Path, typer.Argument(metavar="FILE")], json: Json = False) -> None:
     """Show which session wrote each line's commit, and which reviewed it."""
-    from nicely.flows.history import blame
+    from nicely.check.log import blame
 
     lines, rows = blame(opened(), file)
     if json:
@@ -64,12 +64,12 @@ def show(
     json: Json = False,
 ) -> None:
     """Tell the whole story of a commit, a finding or a receipt."""
-    from nicely.cli import stories
-    from nicely.flows.show import show
+    from nicely.check.show import show
+    from nicely.ui.show import as_json, tell
 
     repo = opened()
     shown = show(repo, name)
-    emit(stories.as_json(shown)) if json else stories.tell(repo.objects, shown)
+    emit(as_json(shown)) if json else tell(repo.objects, shown)
 
 
 @app.command(
@@ -84,13 +84,13 @@ def audit(
     json: Json = False,
 ) -> int:
     """Account for every trunk commit since the boundary."""
-    from nicely.flows.audit import audit
+    from nicely.check.audit import audit
 
     repo = opened()
     with _bar() as advance:
         result = audit(repo, since, offline, advance)
     if html:
-        from nicely.cli import audit_page
+        from nicely.ui import audit_page
 
         try:
             html.write_text(

@@ -5,11 +5,12 @@ from typing import Annotated
 
 import typer
 
-from nicely.cli import common, output
-from nicely.cli.common import Budget, Command, Model, Reviewer, Timeout, example, opened
-from nicely.cli.output import BAD, GOOD, Json, emit, say
-from nicely.errors import UsageError
-from nicely.text import one_line, short
+from nicely.commands import common
+from nicely.commands.common import Budget, Command, Model, Reviewer, Timeout, example, opened
+from nicely.system.errors import UsageError
+from nicely.system.text import one_line, short
+from nicely.ui import output
+from nicely.ui.output import BAD, GOOD, Json, emit, say
 
 app = typer.Typer()
 
@@ -17,8 +18,8 @@ app = typer.Typer()
 @app.command("records", epilog=example("nicely records 12 --json"))
 def records(number: Annotated[int, typer.Argument(metavar="PR", min=1)], json: Json = False) -> int:
     """Verify the reviews that are posted on a pull request."""
-    from nicely.flows.records import records
-    from nicely.flows.survey import Host
+    from nicely.check.snapshot import Host
+    from nicely.pulls.records import records
 
     report = records(Host(opened()), number).as_json()
     if json:
@@ -68,8 +69,8 @@ def watch(
     json: Json = False,
 ) -> int:
     """Review each new pull request, and each new head."""
-    from nicely.flows.survey import Host
-    from nicely.flows.watch import Plan, Watcher
+    from nicely.check.snapshot import Host
+    from nicely.pulls.watch import Plan, Watcher
     from nicely.review.reviewer import Order
 
     if json and not once:

@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from nicely.cli.common import example, opened
-from nicely.cli.output import BAD, GOOD, Json, emit, notes, say, steps
-from nicely.errors import UsageError
-from nicely.text import count, short
+from nicely.commands.common import example, opened
+from nicely.system.errors import UsageError
+from nicely.system.text import count, short
+from nicely.ui.output import BAD, GOOD, Json, emit, notes, say, steps
 
 app = typer.Typer()
 
@@ -28,7 +28,7 @@ def adopt(
     json: Json = False,
 ) -> None:
     """Start using nicely in this repository."""
-    from nicely.flows.adopt import adopt
+    from nicely.install.adopt import adopt
 
     names = reviewers.lower().replace(",", " ").split() if reviewers else None
     adopted = adopt(opened(), names, boundary, pin)
@@ -66,7 +66,7 @@ def trust(
     json: Json = False,
 ) -> None:
     """Add a reviewer's key to the policy file."""
-    from nicely.flows.trust import trust
+    from nicely.install.trust import trust
 
     name, public, changed = trust(opened(), name, " ".join(key or ()), review_only=review_only)
     if json:
@@ -82,7 +82,7 @@ def trust(
 @app.command("doctor", epilog=example("nicely doctor"))
 def doctor(json: Json = False) -> int:
     """Check the set-up, and say how to mend it."""
-    from nicely.flows.doctor import doctor
+    from nicely.install.doctor import doctor
 
     marks = {"ok": GOOD, "failed": BAD, "info": ("- ", "dim")}
     checks = []
@@ -101,7 +101,7 @@ def doctor(json: Json = False) -> int:
 @app.command("demo", epilog=example("nicely demo"))
 def demo() -> None:
     """See the whole loop on a scratch repository, with no account."""
-    from nicely.flows.demo import demo
+    from nicely.install.demo import demo
 
     left = demo(
         lambda text: say("\n", (f"== {text}", "bold")), lambda line: say((f"$ {line}", "cyan"))
@@ -120,7 +120,7 @@ app.add_typer(hooks, name="hooks")
 @hooks.command("install", epilog=example("nicely hooks install"))
 def install(json: Json = False) -> None:
     """Record plain agents and commits by hand, in this repository only."""
-    from nicely.flows.hooks import install
+    from nicely.install.hooks import install
 
     done = install(opened())
     if json:
@@ -145,7 +145,7 @@ def install(json: Json = False) -> None:
 @hooks.command("uninstall", epilog=example("nicely hooks uninstall"))
 def uninstall(json: Json = False) -> None:
     """Put back every file that install changed."""
-    from nicely.flows.hooks import uninstall
+    from nicely.install.hooks import uninstall
 
     files = uninstall(opened())
     emit({"files": files}) if json else say(

@@ -1,5 +1,1 @@
 """One file for each use. A flow gathers what the gate needs and acts on its answer; none prints."""
-
-from collections.abc import Callable
-
-Progress = Callable[[str], None]

@@ -1,9 +1,9 @@
 """`nicely auth`: which forge a token is for."""
 
-from nicely.errors import NicelyError, UsageError
-from nicely.flows.survey import Host
+from nicely.check.snapshot import Host
 from nicely.forges import location
 from nicely.git.repo import Repo
+from nicely.system.errors import NicelyError, UsageError
 
 
 def target(host: str | None, forge: str | None, api_url: str | None) -> tuple[str, str | None]:

@@ -3,17 +3,17 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from nicely.errors import NicelyError, UsageError
-from nicely.flows import Progress
-from nicely.flows.fork_receipts import adopt_receipts
-from nicely.flows.survey import Question, Reading, Survey
-from nicely.git import removals, store
+from nicely.check.fork_receipts import adopt_receipts
+from nicely.check.snapshot import Question, Reading, Survey
 from nicely.git.rounds import Judged
 from nicely.receipts.types import Review
 from nicely.review import filing, pipeline, report
 from nicely.review.pipeline import Result, Subject
 from nicely.review.reviewer import Order
-from nicely.text import short
+from nicely.store import local, removals
+from nicely.system import Progress
+from nicely.system.errors import NicelyError, UsageError
+from nicely.system.text import short
 
 _EXIT_CODES = {"approved": 0, "dry-run": 0, "blocked": 1, "advisory": 1, "incomplete": 3}
 
@@ -41,7 +41,7 @@ def review(
     if not order.dry_run:
         adopt_receipts(first)
         if any(problem.rule == "receipt-removed" for problem in first.judged.verdict.problems):
-            removals.restore(repo, store.current(repo))  # the reviewer must see what they found
+            removals.restore(repo, local.current(repo))  # the reviewer must see what they found
     narrowed = None
     if base:
         survey.question, narrowed = _with_base(survey, first, base)
@@ -64,7 +64,7 @@ def review(
         return survey.completing(lambda: filing.places((now := read()).judged, now.rounds, made))
 
     name = f"pull request {pull.number}" if pull else repo.branch() or head
-    description = pull.pitch if pull else None
+    description = pull.title_and_body if pull else None
     result = pipeline.review(
         repo, Subject(name, lambda: read().judged, places, narrowed, description), order, progress
     )

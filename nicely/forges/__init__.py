@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from nicely.errors import Unavailable
 from nicely.forges import credentials
 from nicely.forges.base import Forge, Kind
 from nicely.forges.credentials import git_environment
 from nicely.forges.location import Location, locate
+from nicely.system.errors import Unavailable
 
 __all__ = ["Forge", "Location", "connect", "git_environment", "locate"]
 

@@ -52,7 +52,7 @@ class Pull:
     """Always on the forge's own host. None if there is no fork or it is gone, and in a listing."""
 
     @property
-    def pitch(self) -> str:
+    def title_and_body(self) -> str:
         """What a reviewer is shown of it, and so what a record binds."""
         return f"{self.title}\n\n{self.description}"
 

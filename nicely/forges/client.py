@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from nicely.errors import Unavailable
 from nicely.forges.base import Actor, Comment, Inline, Kind, PostedInline, Pull, State, Status
 from nicely.forges.fields import parsing, text
 from nicely.forges.http import Api, Json, Refused, Unsure
 from nicely.forges.location import Location
+from nicely.system.errors import Unavailable
 
 _T = TypeVar("_T")
 

@@ -3,9 +3,9 @@
 import tomllib
 from dataclasses import dataclass
 
-from nicely import home
-from nicely.errors import Unavailable
 from nicely.forges.base import KINDS, Kind
+from nicely.system import home
+from nicely.system.errors import Unavailable
 
 FILE = "config.toml"
 

@@ -7,8 +7,6 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from nicely import home, secrets
-from nicely.errors import Unavailable
 from nicely.forges import config
 from nicely.forges.location import (
     Location,
@@ -18,6 +16,8 @@ from nicely.forges.location import (
     is_github_cloud,
     well_known,
 )
+from nicely.system import home, secrets
+from nicely.system.errors import Unavailable
 
 _GH_CLOUD = ("GH_TOKEN", "GITHUB_TOKEN")
 _GH_SERVER = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")

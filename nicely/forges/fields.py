@@ -8,9 +8,9 @@ from typing import ParamSpec, TypeVar
 
 import httpx
 
-from nicely import secrets
-from nicely.errors import Unavailable
 from nicely.forges.http import Json
+from nicely.system import secrets
+from nicely.system.errors import Unavailable
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")

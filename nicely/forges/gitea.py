@@ -6,8 +6,8 @@ from urllib.parse import quote
 
 from nicely.forges.base import Actor, Inline, PostedInline
 from nicely.forges.fields import integer, text
+from nicely.forges.github_compatible import HubLike
 from nicely.forges.http import Json
-from nicely.forges.hublike import HubLike
 
 _GHOST = -1
 

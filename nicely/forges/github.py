@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from urllib.parse import quote
 
-from nicely.errors import Unavailable
 from nicely.forges.base import Actor, Inline, PostedInline
 from nicely.forges.client import if_visible
 from nicely.forges.fields import integer, text
+from nicely.forges.github_compatible import HubLike
 from nicely.forges.http import Json
-from nicely.forges.hublike import HubLike
+from nicely.system.errors import Unavailable
 
 
 class GitHub(HubLike):

@@ -6,13 +6,13 @@ import re
 from collections.abc import Iterator, Sequence
 from urllib.parse import quote
 
-from nicely.errors import Unavailable
 from nicely.forges import fields
 from nicely.forges.base import Actor, Comment, Inline, PostedInline, Pull, Status
 from nicely.forges.client import Client, if_visible
 from nicely.forges.fields import integer, text
 from nicely.forges.http import Json, Refused
 from nicely.forges.location import Location
+from nicely.system.errors import Unavailable
 
 
 class GitLab(Client):

@@ -9,9 +9,10 @@ from typing import Any, TypeVar
 
 import httpx
 
-from nicely import __version__, secrets
-from nicely.errors import Unavailable
+from nicely import __version__
 from nicely.forges.location import Location, is_loopback
+from nicely.system import secrets
+from nicely.system.errors import Unavailable
 
 Json = dict[str, Any]
 _Shape = TypeVar("_Shape")

@@ -6,9 +6,9 @@ import re
 from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit
 
-from nicely.errors import Unavailable
 from nicely.forges import config
 from nicely.forges.base import Kind
+from nicely.system.errors import Unavailable
 
 _API_ROOTS: dict[Kind, str] = {"github": "/api/v3", "gitlab": "/api/v4", "gitea": "/api/v1"}
 _WELL_KNOWN: dict[str, Kind] = {

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from nicely.gate.case import Case
 from nicely.receipts.types import Review
-from nicely.text import short
+from nicely.system.text import short
 
 
 class Flaw(NamedTuple):

@@ -8,11 +8,11 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from nicely import limits
-from nicely.errors import UPGRADE, Unavailable
 from nicely.receipts import strict
 from nicely.receipts.signatures import KEY_PATTERN
 from nicely.receipts.types import Word, digest
+from nicely.system import limits
+from nicely.system.errors import UPGRADE, Unavailable
 
 FILE = ".nicely.toml"
 EDIT = f"${{EDITOR:-vi}} {FILE}"

@@ -8,7 +8,7 @@ from nicely.gate.findings import Reviews, Story
 from nicely.gate.verdict import Problem, Verdict
 from nicely.receipts.lines import Signed
 from nicely.receipts.types import Review
-from nicely.text import count, short
+from nicely.system.text import count, short
 
 
 def decide(case: Case) -> Verdict:

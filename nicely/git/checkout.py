@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from nicely import limits
 from nicely.git.remote import Remote
 from nicely.git.repo import Repo, git
+from nicely.system import limits
 
 ISOLATED = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_COUNT": "0"}
 _NO_ATTRIBUTES = "* !diff !filter !ident !text !eol !working-tree-encoding\n"

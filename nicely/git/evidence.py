@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 
 from nicely.gate.case import Note
-from nicely.git import removals
-from nicely.git.notes import INDEX, Notes
 from nicely.receipts import lines
 from nicely.receipts.lines import Damaged, Signed
+from nicely.store import removals
+from nicely.store.notes import INDEX, Notes
 
 Source = Callable[[str], Set[bytes]]
 """More lines for a key: a bundle's, or a fork's."""

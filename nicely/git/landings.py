@@ -16,11 +16,11 @@ from nicely.gate.policy import Policy
 from nicely.gate.rules import decide
 from nicely.gate.verdict import Verdict
 from nicely.git.evidence import Evidence
-from nicely.git.notes import INDEX
 from nicely.git.objects import Objects
 from nicely.git.terms import Terms, TermsReader
 from nicely.receipts import lines
 from nicely.receipts.types import Review, digest
+from nicely.store.notes import INDEX
 
 
 @dataclass(frozen=True)

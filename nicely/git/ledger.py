@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Literal
 
-from nicely.errors import Denied
 from nicely.gate.policy import FILE
 from nicely.git.landings import Landing
 from nicely.git.rounds import Rounds
 from nicely.receipts import lines
+from nicely.system.errors import Denied
 
 State = Literal["reviewed", "landed", "adoption", "gap", "legacy", "unreviewed"]
 _BATCH = 2000

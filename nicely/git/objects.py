@@ -14,9 +14,9 @@ import pygit2
 from pygit2 import Blob, Commit, Object, Oid, Tree
 from pygit2.enums import FileMode, SortMode
 
-from nicely import limits
-from nicely.errors import Unavailable
 from nicely.git.repo import GitFailed, Repo
+from nicely.system import limits
+from nicely.system.errors import Unavailable
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
-from nicely import secrets
-from nicely.errors import Unavailable, UsageError
-from nicely.git import store
-from nicely.git.notes import Notes
 from nicely.git.objects import Unreadable
 from nicely.git.repo import GitFailed, Repo
+from nicely.store import local
+from nicely.store.notes import Notes
+from nicely.system import secrets
+from nicely.system.errors import Unavailable, UsageError
 
 USUAL_TRUNKS = ("main", "master", "trunk", "develop")
 _FETCH = (
@@ -81,7 +81,7 @@ class Remote:
         return f"refs/nicely/remotes/{folder}/{ref.removeprefix('refs/')}"
 
     def fetch(self, also: Sequence[str] = (), commits: Sequence[str] = ()) -> Snapshot:
-        wanted = dict.fromkeys([store.SESSIONS, *also])
+        wanted = dict.fromkeys([local.SESSIONS, *also])
         # A pattern that matches nothing is no error, so an absent ref differs from a failed fetch.
         specs = [*(f"+{ref}*:{self.tracking(ref)}*" for ref in wanted), *commits]
         trunk: str | None = "HEAD"
@@ -119,9 +119,9 @@ class Remote:
 
     def notes_only(self) -> Notes:
         """Its receipts, leaving no trace in ours: for a fork."""
-        ref = self.tracking(store.SESSIONS)
+        ref = self.tracking(local.SESSIONS)
         try:
-            self._fetch(f"+{store.SESSIONS}*:{ref}*", deepen=False)
+            self._fetch(f"+{local.SESSIONS}*:{ref}*", deepen=False)
         except GitFailed as error:
             raise self._unreachable(error) from None
         return Notes(self.repo.objects, self.repo.refs(ref).get(ref))
@@ -148,7 +148,7 @@ class Remote:
                 return snapshot
             if tips[-4:] == [tips[-1]] * 4 or started > deadline:  # so no race is to blame
                 message = f"Could not publish {ref}; nothing is lost here. {failure}"
-                raise Unavailable("push", message, "nicely sync" if ref == store.SESSIONS else None)
+                raise Unavailable("push", message, "nicely sync" if ref == local.SESSIONS else None)
             pushed = self.with_whole_notes(partial(build, snapshot)).tip
             if pushed is None or pushed == theirs.tip:
                 return snapshot
@@ -165,10 +165,10 @@ class Remote:
             return work()
         except Unreadable:
             tips = (
-                store.SESSIONS,
-                store.KEPT,
+                local.SESSIONS,
+                local.KEPT,
                 self.tracking("seen"),
-                self.tracking(store.SIGNOFFS),
+                self.tracking(local.SIGNOFFS),
             )
             if not (self.repo.partial and self._fetch_missing(*tips)):
                 raise
@@ -214,11 +214,11 @@ class Remote:
 
     def _snapshot(self, also: Sequence[str], *, has_trunk: bool) -> Snapshot:
         refs = self.repo.refs(self.tracking("").rstrip("/"))
-        tip = refs.get(self.tracking(store.SESSIONS))
+        tip = refs.get(self.tracking(local.SESSIONS))
         return Snapshot(
             refs.get(self.tracking("trunk")) if has_trunk else None,
             Notes(self.repo.objects, tip),
-            store.advance(self.repo, [self.tracking("seen")], [tip], known=refs),
+            local.advance(self.repo, [self.tracking("seen")], [tip], known=refs),
             {ref: refs[self.tracking(ref)] for ref in also if self.tracking(ref) in refs},
         )
 

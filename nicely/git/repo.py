@@ -12,8 +12,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nicely import secrets
-from nicely.errors import Unavailable, UsageError
+from nicely.system import secrets
+from nicely.system.errors import Unavailable, UsageError
 
 if TYPE_CHECKING:
     from nicely.git.objects import Objects

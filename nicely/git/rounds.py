@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from nicely.errors import Unavailable, UsageError
 from nicely.gate import counting
 from nicely.gate.case import Case, Dispute, Obstacle, Round
 from nicely.gate.policy import FILE, Policy
@@ -15,7 +14,8 @@ from nicely.git.landings import Landing, Landings, heads_of
 from nicely.git.objects import Unreadable
 from nicely.git.repo import Repo
 from nicely.git.terms import Terms, TermsReader
-from nicely.text import short
+from nicely.system.errors import Unavailable, UsageError
+from nicely.system.text import short
 
 ROUNDS_RETRACED = 8
 """Further back on trunk, a round's signed base is believed, so no check walks to the boundary."""

@@ -5,13 +5,13 @@ from functools import cached_property
 
 from pygit2 import Oid
 
-from nicely import limits
-from nicely.errors import Unavailable
 from nicely.gate import policy as policies
 from nicely.gate.policy import Policy
 from nicely.git.objects import Objects
 from nicely.receipts.types import digest
-from nicely.text import short
+from nicely.system import limits
+from nicely.system.errors import Unavailable
+from nicely.system.text import short
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import importlib
 import re
 from typing import TYPE_CHECKING
 
-from nicely.errors import UsageError
+from nicely.system.errors import UsageError
 
 if TYPE_CHECKING:
     from nicely.harnesses.base import Harness

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from nicely import home
-from nicely.errors import UsageError
 from nicely.harnesses import SESSION_VARIABLES, launch, output
 from nicely.harnesses.base import AuthorJob, Command, Outcome, ProjectHook, ReviewJob, Start
 from nicely.harnesses.program import Program
+from nicely.system import home
+from nicely.system.errors import UsageError
 
 _PROGRAM = Program("Claude Code", "claude", "@anthropic-ai/claude-code", (2, 1, 317))
 _ANSWER_TOOL = "StructuredOutput"

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from nicely import home
 from nicely.harnesses import SESSION_VARIABLES, codex_config, launch, output
 from nicely.harnesses.base import AuthorJob, Command, Outcome, ProjectHook, ReviewJob, Start
 from nicely.harnesses.program import Program
+from nicely.system import home
 
 _PROGRAM = Program("Codex", "codex", "@openai/codex", (0, 166, 0))
 _HOOK_SECONDS = 10

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from nicely.errors import Unavailable
 from nicely.harnesses import SESSION_VARIABLES, gemini_home, launch, output
 from nicely.harnesses.base import AuthorJob, Command, Outcome, ProjectHook, ReviewJob, Start
 from nicely.harnesses.program import Program
+from nicely.system.errors import Unavailable
 
 _PROGRAM = Program("Gemini CLI", "gemini", "@google/gemini-cli", (0, 72, 0))
 _EXTENSION = "nicely-capture"

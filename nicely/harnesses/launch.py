@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from nicely.errors import Unavailable
 from nicely.harnesses.base import ReviewJob
+from nicely.system.errors import Unavailable
 
 
 def take_option(args: Sequence[str], *names: str) -> tuple[list[str], list[str]]:

@@ -8,7 +8,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from nicely.errors import Unavailable
+from nicely.system.errors import Unavailable
 
 _VERSION = re.compile(r"\b(\d+)\.(\d+)\.(\d+)(?:-[0-9A-Za-z.]*[0-9A-Za-z])?")
 _PATIENCE_SECONDS = 30

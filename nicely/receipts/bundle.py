@@ -8,12 +8,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from nicely import limits
-from nicely.errors import Denied, Unavailable
 from nicely.receipts import lines
 from nicely.receipts.signatures import Signer
 from nicely.receipts.types import Digest, Receipt, Sha
-from nicely.text import count, short
+from nicely.system import limits
+from nicely.system.errors import Denied, Unavailable
+from nicely.system.text import count, short
 
 
 class Manifest(Receipt):

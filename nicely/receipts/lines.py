@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from nicely import cores, limits
-from nicely.errors import UPGRADE, Unavailable
 from nicely.receipts import strict
 from nicely.receipts.signatures import KEY_PATTERN, Signer, verify
 from nicely.receipts.types import VERSION, Author, Contest, Receipt, Review
+from nicely.system import cores, limits
+from nicely.system.errors import UPGRADE, Unavailable
 
 Kinds = Mapping[str, type[Receipt]]
 EVIDENCE: Kinds = {"author": Author, "review": Review, "contest": Contest}

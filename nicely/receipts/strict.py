@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from nicely import limits
+from nicely.system import limits
 
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.S)
 _BRACKET = re.compile(r"[\[\]{}]")

@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from nicely import limits
 from nicely.gate.policy import inside_repository
 from nicely.receipts import strict
 from nicely.receipts.types import Answer, Finding, RubricVerdict, Ruling
-from nicely.text import one_line, plain
+from nicely.system import limits
+from nicely.system.text import one_line, plain
 
 _FENCED = re.compile(r"^[ \t]*```(?:json)?[ \t]*\r?\n(.*)^[ \t]*```[ \t]*\r?$", re.M | re.S | re.I)
 _CONFIDENCE = {"high": 0.9, "medium": 0.6, "low": 0.3}

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from nicely import home
-from nicely.errors import Unavailable
 from nicely.git.repo import Repo
 from nicely.receipts.types import digest
+from nicely.system import home
+from nicely.system.errors import Unavailable
 
 SUPERSEDED = "A review of a newer head took its place."
 

@@ -4,13 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from nicely import __version__, harnesses, keys, limits, secrets
+from nicely import __version__, harnesses
 from nicely.capture import launcher
 from nicely.capture.journal import SHELL, Session
-from nicely.errors import Denied, Unavailable, UsageError
 from nicely.gate import counting, rules
 from nicely.gate.case import Case
-from nicely.git import store
 from nicely.git.repo import Repo
 from nicely.git.rounds import Judged
 from nicely.harnesses.base import Start
@@ -22,7 +20,10 @@ from nicely.review import answer, lock, request, reviewer
 from nicely.review.process import Supervision
 from nicely.review.request import Request
 from nicely.review.reviewer import Heard, Order
-from nicely.text import count, one_line, short
+from nicely.store import local, signing
+from nicely.system import limits, secrets
+from nicely.system.errors import Denied, Unavailable, UsageError
+from nicely.system.text import count, one_line, short
 
 _FOR_A_REVIEWER = {"finding-open", "contest-open", "receipt-damaged"}
 
@@ -71,7 +72,7 @@ def review(repo: Repo, subject: Subject, order: Order, progress: Callable[[str],
         return Result(judged, _request(repo, subject, judged))
     if not order.again and _suffices(judged, subject, blocked_too=order.once):
         return Result(judged, _request(repo, subject, judged), judged.verdict.review, reused=True)
-    signer = keys.signer()
+    signer = signing.signer()
     who = _admit(repo, judged.case, order, signer)
     known = {signed.id for signed in judged.case.reviews}
     with lock.turn(repo, subject.name, judged.head, progress) as turn:
@@ -95,7 +96,7 @@ def review(repo: Repo, subject: Subject, order: Order, progress: Callable[[str],
         try:
             places = subject.places(signed.receipt)
         finally:  # it has been paid for, whatever else goes wrong
-            store.file(repo, signed, places)
+            local.file(repo, signed, places)
         return Result(subject.judge(), asked, signed, fix=heard.outcome.fix)
 
 

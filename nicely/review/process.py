@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from nicely import limits
-from nicely.errors import UsageError
 from nicely.harnesses.base import Command
 from nicely.review.lock import SUPERSEDED
+from nicely.system import limits
+from nicely.system.errors import UsageError
 
 INTERRUPTED = "It was interrupted."
 # Its input ends before the second line only if we die, even by SIGKILL.

@@ -4,10 +4,10 @@ import json
 import os
 from pathlib import Path
 
-from nicely import limits
 from nicely.gate.policy import FILE
 from nicely.review.answer import schema
 from nicely.review.request import DIFF, FILES, SINCE, Request
+from nicely.system import limits
 
 _INLINE = 150 * limits.KIB
 

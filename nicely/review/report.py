@@ -6,13 +6,13 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
-from nicely import home
 from nicely.gate.verdict import CLAIM, Verdict
 from nicely.git.repo import Repo
+from nicely.receipts.record import HEADING
 from nicely.receipts.types import Cost, Finding, Ruling
 from nicely.review.pipeline import Result
-from nicely.review.record import HEADING
-from nicely.text import count, one_line, plain, short
+from nicely.system import home
+from nicely.system.text import count, one_line, plain, short
 
 _COLUMNS = 78  # what an inline comment shows without scrolling
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nicely import limits
 from nicely.gate.policy import BUILT_IN_RUBRICS, FILE
 from nicely.gate.verdict import Verdict
 from nicely.git.checkout import ISOLATED
@@ -12,7 +11,8 @@ from nicely.git.objects import Objects
 from nicely.git.repo import git
 from nicely.git.rounds import Judged
 from nicely.git.terms import TermsReader
-from nicely.text import plain
+from nicely.system import limits
+from nicely.system.text import plain
 
 DIFF, SINCE, FILES = "round.diff", "since-last-review.diff", "changed-files.txt"
 

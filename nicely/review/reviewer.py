@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from nicely import harnesses, secrets
+from nicely import harnesses
 from nicely.capture import journal
 from nicely.capture.journal import SHELL, Session
 from nicely.git import checkout
@@ -14,6 +14,7 @@ from nicely.git.repo import Repo
 from nicely.harnesses.base import Command, Outcome, ReviewJob, Start
 from nicely.review import answer, process, prompt
 from nicely.review.request import DIFF, Request, write_diffs
+from nicely.system import secrets
 
 Person = Callable[[Request, Path], str]
 """Shows a person the request and the diff at that path, and returns their answer."""

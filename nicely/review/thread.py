@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from nicely import limits
 from nicely.forges.base import Comment, Pull
 from nicely.gate.case import Dispute
 from nicely.gate.policy import Policy
+from nicely.receipts import record
+from nicely.receipts.record import Opened
 from nicely.receipts.types import digest
-from nicely.review import record
-from nicely.review.record import Opened
+from nicely.system import limits
 
 
 @dataclass

@@ -4,8 +4,8 @@ import shlex
 
 import pytest
 
-from nicely.errors import Unavailable
 from nicely.gate import policy
+from nicely.system.errors import Unavailable
 from nicely.tests.rigs.project import ROOT, Clone
 
 SKILLS = [".agents/skills/nicely/SKILL.md", ".claude/skills/nicely/SKILL.md"]

@@ -73,7 +73,9 @@ TRIALS = [(stage, kind) for kind in FAULTS for stage in STAGES]
 def run_with_fault(clone, args, fault=None, at=None, chance=None):
     """Counts steps from the command's first look at the journals, and strikes at one of them."""
     main, steps = cli.main, 0
-    watched = tuple(f"{ROOT}/nicely/{name}" for name in ("git/", "home", "capture/pending"))
+    watched = tuple(
+        f"{ROOT}/nicely/{name}" for name in ("git/", "store/", "system/home", "capture/pending")
+    )
     reader, writer = os.pipe()  # a limit on file sizes must spare what the command prints
 
     def profile(frame, event, _):

@@ -3,11 +3,11 @@ import re
 
 import pytest
 
-from nicely.errors import Unavailable
 from nicely.forges import ci
 from nicely.forges.base import KINDS
 from nicely.forges.ci import CiEvent
-from nicely.forges.workflows import workflow
+from nicely.install.workflows import workflow
+from nicely.system.errors import Unavailable
 
 HEAD, CHECKED_OUT = "a" * 40, "b" * 40
 PULL = {"number": 7, "head": {"sha": HEAD, "ref": "topic"}, "base": {"ref": "main"}}

@@ -3,8 +3,9 @@ import sys
 
 import pytest
 
-from nicely import forges, home
-from nicely.errors import Unavailable
+from nicely import forges
+from nicely.system import home
+from nicely.system.errors import Unavailable
 
 
 def configure(text):
@@ -138,7 +139,7 @@ def test_plain_http_needs_loopback_or_the_users_word(monkeypatch):
 
 def test_locating_imports_no_http_client():
     code = (
-        "import sys; from nicely.forges import ci, locate, workflows; locate('github.com:o/n');"
+        "import sys; from nicely.forges import ci, locate; locate('github.com:o/n');"
         "print({'httpx', 'pygit2', 'tomlkit'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

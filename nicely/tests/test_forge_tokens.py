@@ -3,10 +3,11 @@ import subprocess
 
 import pytest
 
-from nicely import forges, home, secrets
-from nicely.errors import Unavailable
+from nicely import forges
 from nicely.forges import credentials
 from nicely.forges.location import Location
+from nicely.system import home, secrets
+from nicely.system.errors import Unavailable
 from nicely.tests.rigs import forges as rigs
 from nicely.tests.rigs.forge_world import git_env
 

@@ -14,8 +14,7 @@ from pathlib import Path
 import pytest
 
 from nicely.gate import policy
-from nicely.receipts import bundle, lines
-from nicely.review import record
+from nicely.receipts import bundle, lines, record
 from nicely.tests.rigs.project import NOTES, ROOT, TESTDATA
 
 SECRET = "made-up-secret-0123456789"

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nicely import limits
 from nicely.gate.rules import decide
 from nicely.review.answer import check, schema
+from nicely.system import limits
 from nicely.tests.rigs import cases
 
 OPEN = {"0123456789": "finding"}

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from nicely import limits
 from nicely.gate import policy
+from nicely.system import limits
 from nicely.tests.rigs import transcript
 from nicely.tests.rigs.project import ROOT
 
@@ -29,7 +29,7 @@ def test_the_sample_policy_is_valid_and_every_key_is_described():
 
 
 def test_the_rule_index_lists_exactly_the_rules():
-    source = "".join(file.read_text() for file in (ROOT / "nicely").glob("[gf]*/*.py"))
+    source = "".join(file.read_text() for file in (ROOT / "nicely").glob("[gc]*/*.py"))
     raised = set(re.findall(r'(?:Problem|Flaw)\(\s*"([a-z-]+)"', source))
     assert (
         set(re.findall(r"^\| `([a-z-]+)` \|", (ROOT / "docs/rules.md").read_text(), re.M)) == raised
@@ -47,7 +47,7 @@ def test_the_stated_limits_are_the_real_ones():
 
 
 @pytest.mark.parametrize(
-    "name", ["docs/contract.md", "docs/rules.md", "nicely/templates/SKILL.md", "README.md"]
+    "name", ["docs/contract.md", "docs/rules.md", "nicely/install/templates/SKILL.md", "README.md"]
 )
 def test_the_claim_and_its_limits_are_stated(name):
     assert "a different recorded session" in text(name)

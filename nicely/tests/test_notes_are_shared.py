@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pygit2.enums import FileMode
 
-from nicely.git import store
-from nicely.git.notes import INDEX, Notes
 from nicely.git.repo import Repo
+from nicely.store import local
+from nicely.store.notes import INDEX, Notes
 from nicely.tests.rigs.project import NOTES, Clone
 
 EDIT = f"git notes --ref {NOTES}"
@@ -86,7 +86,7 @@ def test_notes_are_read_at_every_depth(work):
     work.review()
     work.review("--bare-block", "--again", code=1)
     repo, sha, note = Repo.open(work.path), work.sha(), work.note()
-    notes, objects = store.current(repo), repo.objects
+    notes, objects = local.current(repo), repo.objects
     paths = [sha, f"{sha[:2]}/{sha[2:]}", f"{sha[:2]}/{sha[2:4]}/{sha[4:]}"]
     edits = {
         path: (objects.write_blob(f"{line}\n".encode()), FileMode.BLOB)

@@ -11,12 +11,13 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nicely import home, keys, limits, secrets
-from nicely.errors import Unavailable
 from nicely.gate import policy
 from nicely.receipts import bundle, lines, strict
 from nicely.receipts.signatures import Signer
 from nicely.receipts.types import Contest
+from nicely.store import signing
+from nicely.system import home, limits, secrets
+from nicely.system.errors import Unavailable
 from nicely.tests.rigs.project import Clone
 
 SIGNER = Signer(Ed25519PrivateKey.from_private_bytes(bytes(32)))
@@ -148,8 +149,8 @@ def test_ssh_keygen_verifies_our_signatures(tmp_path, openssh):
 
 @pytest.mark.parametrize("namespace", ["nicely-sessions", "git"])
 def test_we_verify_ssh_keygens_signatures(ssh_key, monkeypatch, namespace):
-    monkeypatch.setenv(keys.VARIABLE, ssh_key.read_text())
-    body = lines.body(contest(signer=keys.signer()).line)
+    monkeypatch.setenv(signing.VARIABLE, ssh_key.read_text())
+    body = lines.body(contest(signer=signing.signer()).line)
     command = ["ssh-keygen", "-Y", "sign", "-f", ssh_key, "-n", namespace]
     armoured = subprocess.run(command, input=body, capture_output=True, check=True).stdout
     entry = lines.read(line_of(body, b"".join(armoured.splitlines()[1:-1])))
@@ -163,8 +164,8 @@ def test_a_key_is_read_however_it_was_pasted(ssh_key, monkeypatch):
     pasted += [text.replace("\n", other) for other in breaks]
     pasted += ["".join(text.splitlines()[1:-1]), base64.encodebytes(text.encode()).decode()]
     for value in pasted:
-        monkeypatch.setenv(keys.VARIABLE, value)
-        assert ssh_key.with_suffix(".pub").read_text().startswith(keys.signer().key), value
+        monkeypatch.setenv(signing.VARIABLE, value)
+        assert ssh_key.with_suffix(".pub").read_text().startswith(signing.signer().key), value
     assert not home.path(secrets.KEY_FILE).exists()
 
 
@@ -179,16 +180,16 @@ def test_a_key_is_read_however_it_was_pasted(ssh_key, monkeypatch):
     ],
 )
 def test_an_unusable_key_is_refused_without_being_shown(ssh_key, monkeypatch, make):
-    monkeypatch.setenv(keys.VARIABLE, Clone(ssh_key.parent).sh(make))
-    with pytest.raises(Unavailable, match=f"^{keys.VARIABLE} does not hold an OpenSSH [^/+]*$"):
-        keys.signer()
+    monkeypatch.setenv(signing.VARIABLE, Clone(ssh_key.parent).sh(make))
+    with pytest.raises(Unavailable, match=f"^{signing.VARIABLE} does not hold an OpenSSH [^/+]*$"):
+        signing.signer()
 
 
 def test_the_key_is_made_once_and_only_its_owner_reads_it(sealed, monkeypatch, tmp_path, openssh):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CONFIG_HOME", "relative")
-    key, file = keys.signer().key, sealed / ".config/nicely/signing_key"
+    key, file = signing.signer().key, sealed / ".config/nicely/signing_key"
     home.write(file, b"A racing first use", replace=False)
-    assert keys.signer().key == key and list(file.parent.iterdir()) == [file]
+    assert signing.signer().key == key and list(file.parent.iterdir()) == [file]
     assert [stat.S_IMODE(path.stat().st_mode) for path in (file, file.parent)] == [0o600, 0o700]
     assert Clone(tmp_path).sh(f"ssh-keygen -y -f {file}") == key

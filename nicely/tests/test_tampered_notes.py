@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from nicely import keys, limits
 from nicely.receipts import lines
 from nicely.receipts.types import digest
+from nicely.store import signing
+from nicely.system import limits
 from nicely.tests.rigs.prepared import prepared
 from nicely.tests.rigs.project import NOTES
 
@@ -139,7 +140,7 @@ def test_a_damaged_line_denies_until_a_review_has_seen_it(approved):
 
 @pytest.mark.parametrize("excess", ["bytes", "lines", "copies"])
 def test_an_oversized_note_is_trimmed_to_its_receipts(approved, excess):
-    note, signer, many = set(approved.note()), keys.signer(), range(limits.NOTE_LINES)
+    note, signer, many = set(approved.note()), signing.signer(), range(limits.NOTE_LINES)
     author = approved.receipts(kind="author")[0]
     copy = author.model_copy(update={"commit": "0" * 40, "replaces": ["1" * 40] * 45_000})
     filler = {
@@ -166,7 +167,7 @@ def test_an_oversized_note_of_statuses_does_not_stop_a_signoff(approved):
 
 
 def test_a_newer_version_asks_for_an_upgrade_and_is_never_lost(approved):
-    signer = keys.signer()
+    signer = signing.signer()
     body = json.dumps({"version": 2, "key": signer.key, "novel": True}).encode()
     line = b'{"receipt":%b,"signature":"%b"}' % (body, signer.sign(body))
     append(approved, line + b"\n")

@@ -5,12 +5,13 @@ import subprocess
 import uuid
 from pathlib import Path
 
-from nicely import __version__, keys
+from nicely import __version__
 from nicely.gate.policy import BUILT_IN_RUBRICS
 from nicely.git import landings
 from nicely.git.repo import Repo
 from nicely.receipts import lines
 from nicely.receipts.types import Answer, Author, Cost, Review, RubricVerdict
+from nicely.store import signing
 from nicely.tests.rigs.project import NOTES, Clone, adopted
 
 ROUND = 10
@@ -94,7 +95,7 @@ def _rounds(work: Clone, ref: str, count: int, size: int, squash: bool = False) 
 
 def _receipts(work: Clone, rounds: list[list[str]]) -> None:
     """One notes commit for each session and each review, as real use makes them."""
-    objects, signer, script = Repo.open(work.path).objects, keys.signer(), []
+    objects, signer, script = Repo.open(work.path).objects, signing.signer(), []
     common = {"key": signer.key, "harness_version": __version__}
     verdicts = [RubricVerdict(rubric=name, verdict="approve") for name in BUILT_IN_RUBRICS]
     for base, *commits in rounds:

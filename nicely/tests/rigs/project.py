@@ -174,7 +174,7 @@ class Clone:
 
     def key(self):
         """This user's public key."""
-        code = "from nicely import keys; print(keys.signer().key)"
+        code = "from nicely.store import signing; print(signing.signer().key)"
         return self.sh(shlex.join([sys.executable, "-c", code]))
 
 

@@ -2,8 +2,8 @@ import math
 
 import pytest
 
-from nicely.errors import Unavailable
 from nicely.forges import http
+from nicely.system.errors import Unavailable
 
 BODY = "<!-- marker -->\nA record, naïve 🎉"
 

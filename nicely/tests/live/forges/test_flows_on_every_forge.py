@@ -2,7 +2,7 @@
 
 import json
 
-from nicely.forges.workflows import PATHS
+from nicely.install.workflows import PATHS
 from nicely.tests.rigs.team import CONTEXT
 from nicely.tests.test_posting_invariants import *  # noqa: F403
 from nicely.tests.test_records_are_verified import *  # noqa: F403

@@ -4,8 +4,8 @@ import subprocess
 import pytest
 
 from nicely import forges
-from nicely.errors import Unavailable
 from nicely.forges.base import Status
+from nicely.system.errors import Unavailable
 from nicely.tests.rigs.forge_world import git, git_env
 
 

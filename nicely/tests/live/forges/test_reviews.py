@@ -2,8 +2,8 @@ import math
 
 import pytest
 
-from nicely.errors import Unavailable
 from nicely.forges.base import Inline
+from nicely.system.errors import Unavailable
 
 INLINES = [Inline("a.txt", 3, None, "a.txt", "added"), Inline("a.txt", 5, 4, "a.txt", "context")]
 

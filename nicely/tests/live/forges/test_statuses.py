@@ -2,8 +2,8 @@ import math
 
 import pytest
 
-from nicely.errors import Unavailable
 from nicely.forges.base import Status
+from nicely.system.errors import Unavailable
 from nicely.tests.rigs.forge_server import Reply, Server
 
 CONTEXT = "nicely/signoff"

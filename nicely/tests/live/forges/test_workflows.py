@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from nicely.forges.workflows import workflow
+from nicely.install.workflows import workflow
 from nicely.tests.rigs import github_schema
 from nicely.tests.rigs.forge_world import TOOLS
 

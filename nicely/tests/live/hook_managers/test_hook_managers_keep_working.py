@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import pytest
 
-from nicely.flows.hooks import EVENTS, connected
 from nicely.git.repo import Repo
+from nicely.install.hooks import EVENTS, connected
 from nicely.tests.rigs.project import ROOT
 
 TOOLS = {

@@ -1,0 +1,1 @@
+"""What nicely puts into a repository or a clone, and checking that it works."""

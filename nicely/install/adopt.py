@@ -1,0 +1,186 @@
+"""`nicely adopt`: write the policy, recipes, skill and workflow, and commit them with a receipt."""
+
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tomlkit import TOMLDocument
+
+from nicely import harnesses
+from nicely.capture import journal, launcher, pending
+from nicely.capture.take import identity
+from nicely.check.snapshot import CONTEXT, Host
+from nicely.flows import fixes
+from nicely.forges import location
+from nicely.gate import policy
+from nicely.git.remote import local_trunk, trunk_names
+from nicely.git.repo import GitFailed, Repo
+from nicely.git.terms import TermsReader
+from nicely.install import justfile, templates, trust, workflows
+from nicely.store import signing
+from nicely.system.errors import Unavailable, UsageError
+from nicely.system.text import count, short
+
+_SKILLS = (".claude/skills/nicely/SKILL.md", ".agents/skills/nicely/SKILL.md")
+
+
+@dataclass
+class Adopted:
+    boundary: str = ""
+    files: list[str] = field(default_factory=list)
+    commit: str | None = None
+    notices: list[str] = field(default_factory=list)
+    next: list[str] = field(default_factory=list)
+
+
+def adopt(
+    repo: Repo, reviewers: list[str] | None, boundary: str | None, requirement: str | None
+) -> Adopted:
+    root, head, adopted = repo.work_tree(), repo.resolve("HEAD"), Adopted()
+    for name in reviewers or ():
+        if name != journal.SHELL and not harnesses.get(name).reviews:
+            raise UsageError(
+                "author-only", f"{name} can write, but cannot be isolated as a reviewer."
+            )
+    identity(repo)
+    host = Host(repo)
+    trunk_name, trunk = _trunk(host, adopted)
+    if not (root / policy.FILE).exists() and TermsReader(repo.objects).blob(trunk):
+        raise UsageError(
+            "adopted", "Trunk has adopted nicely already; this branch is older.", "nicely take"
+        )
+    wanted = {root / policy.FILE: _policy(repo, head, trunk, reviewers, boundary)}
+    current = policy.parse(wanted[root / policy.FILE], "here")
+    adopted.boundary = current.boundary or ""
+    wanted |= justfile.added(root, adopted.notices)
+    new_only = {name: templates.read("SKILL.md") for name in _SKILLS}
+    if host.location:
+        kind, branches = host.location.kind, [trunk_name, *current.release_branches]
+        path, text = workflows.workflow(
+            kind, requirement or templates.requirement(adopted.notices), branches, root
+        )
+        new_only[path] = text
+        adopted.notices.append(
+            f"To make the check required: {workflows.how_to_require(kind, trunk_name, CONTEXT)}"
+        )
+    elif host.remote and location.remote_host(host.remote.url):
+        adopted.notices.append(
+            f"{host.remote.name} is taken for plain Git. If it runs GitHub, GitLab or Gitea, "
+            "run `nicely auth login --forge KIND` and adopt again, to get a CI workflow."
+        )
+    wanted |= {
+        root / name: text.encode() for name, text in new_only.items() if not (root / name).exists()
+    }
+    changes = {
+        path.resolve(): data
+        for path, data in wanted.items()
+        if path.resolve().is_relative_to(root) and not (path.exists() and path.read_bytes() == data)
+    }
+    if changes:
+        adopted.files = sorted(str(path.relative_to(root)) for path in changes)
+        adopted.commit = _commit(
+            repo, changes, adopted.files, first=not (root / policy.FILE).exists()
+        )
+    _advise(repo, adopted, current, head, trunk)
+    return adopted
+
+
+def _trunk(host: Host, adopted: Adopted) -> tuple[str, str]:
+    repo, remote, tip, name = host.repo, host.remote, None, None
+    if remote:
+        try:
+            tip, name = remote.fetch().trunk, remote.trunk_name()
+        except Unavailable:
+            adopted.notices.append(
+                f"Could not reach {remote.name}; its trunk is taken as last fetched."
+            )
+            tip = remote.remembered().trunk
+    local = local_trunk(repo) or (repo.branch() or "main", repo.resolve("HEAD"))
+    if tip is None and local[0] not in trunk_names(repo):
+        repo.run("config", "nicely.trunk", local[0])  # or a second branch would make it a guess
+    return name or local[0], tip or local[1]
+
+
+def _policy(
+    repo: Repo, head: str, trunk: str, reviewers: list[str] | None, named: str | None
+) -> bytes:
+    file = repo.work_tree() / policy.FILE
+    first = not file.exists()
+    before = templates.read("policy.toml").encode() if first else file.read_bytes()
+    boundary = repo.resolve(named) if named else policy.parse(before, "here").boundary
+    boundary = boundary or repo.objects.merge_base(head, trunk)
+    if boundary is None or ((named or first) and not repo.objects.reaches(trunk, boundary)):
+        message = f"The boundary must be a commit on trunk, which is at {short(trunk)}."
+        raise UsageError("boundary", message, f"nicely adopt --boundary {trunk}")
+
+    def change(document: TOMLDocument) -> None:
+        for name, value in (("boundary", boundary), ("harnesses", reviewers)):
+            if value and document.get(name) != value:
+                document[name] = value
+        if first:
+            trust.enrol(document, trust.own_name(repo), signing.signer().key)
+
+    if first:
+        return trust.edited(before.replace(b"# boundary =", b'boundary = ""'), change)
+    same = policy.parse(before, "here")
+    unchanged = same.boundary == boundary and reviewers in (None, same.harnesses)
+    return before if unchanged else trust.edited(before, change)
+
+
+def _commit(repo: Repo, changes: dict[Path, bytes], names: list[str], *, first: bool) -> str:
+    """Commit those files and nothing else. If git refuses, put everything back."""
+    if unsaved := sorted(set(repo.dirty()) & set(names)):
+        message = (
+            f"{', '.join(unsaved)} has uncommitted changes, which adopt would commit with its own."
+        )
+        raise UsageError("worktree", message, "git stash")
+    path = launcher.open_journal(repo, journal.SHELL)
+    before = {file: file.read_bytes() if file.exists() else None for file in changes}
+    subject = "Adopt nicely" if first else "Update nicely's set-up"
+    try:
+        for file, data in changes.items():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(data)
+        repo.run("add", "--force", "--sparse", "--", *names)
+        done = subprocess.run(
+            ["git", "commit", "--quiet", "--only", "-m", subject, "--", *names],
+            cwd=repo.root,
+            env={**os.environ, **journal.environment(path)},
+            capture_output=True,
+        )
+        if done.returncode:
+            raise GitFailed("commit", done.stderr + done.stdout)
+    except BaseException:
+        for file, old in before.items():
+            file.unlink(missing_ok=True) if old is None else file.write_bytes(old)
+        repo.run("reset", "--quiet", "--", *names)
+        raise
+    pending.flush(repo)
+    pending.discard(path)
+    return repo.resolve("HEAD")
+
+
+def _advise(repo: Repo, adopted: Adopted, current: policy.Policy, head: str, trunk: str) -> None:
+    if signing.signer().key not in current.keys:
+        adopted.notices.append(
+            "Your key is not enrolled, so you can write but not review: `nicely trust`."
+        )
+    earlier = repo.objects.range([head], [trunk])
+    if earlier and policy.FILE in adopted.files and not TermsReader(repo.objects).blob(head):
+        adopted.notices.append(
+            f"{count(len(earlier), 'commit')} of this branch came before it and need recording."
+        )
+        adopted.next.append("nicely take")
+    writer = fixes.installed([*harnesses.NAMES, journal.SHELL])
+    reviewer = fixes.installed(
+        sorted(current.harnesses, key=lambda h: (h == journal.SHELL, h == writer))
+    )
+    if reviewer != journal.SHELL and not shutil.which(reviewer):
+        allowed = ",".join([*current.harnesses, journal.SHELL])
+        adopted.notices.append(
+            f"No reviewer is installed. To review by hand: `nicely adopt --reviewers {allowed}`."
+        )
+    adopted.next += [f"nicely author {writer}", f"nicely review {reviewer}", "nicely finish"]
+    adopted.next += ["nicely push"] if Host(repo).remote else []

@@ -1,0 +1,203 @@
+"""`nicely doctor`: check each thing that the gate depends on, and say how to mend it."""
+
+import shlex
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from nicely import harnesses
+from nicely.capture import launcher, plain_sessions
+from nicely.check.snapshot import CONTEXT, Host, Question, Survey
+from nicely.forges import credentials
+from nicely.gate.policy import FILE, Policy
+from nicely.git.remote import Remote, local_trunk
+from nicely.git.repo import Repo
+from nicely.git.rounds import Rounds
+from nicely.install import hooks, workflows
+from nicely.store import local, signing
+from nicely.system import home, secrets
+from nicely.system.errors import NicelyError, Unavailable
+from nicely.system.text import short
+
+Found = tuple[Literal["ok", "info", "failed"], str, str | None]
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    state: str
+    message: str
+    fix: str | None
+
+
+def doctor(repo: Repo) -> Iterator[Check]:
+    exam = _Exam(repo)
+    checks: dict[str, Callable[[], Found | None]] = {
+        "git": lambda: (
+            "ok",
+            f"{launcher.self_test(repo)}, and its ref trace reads as expected",
+            None,
+        ),
+        **{name: exam.harness(name) for name in harnesses.NAMES},
+        "hooks": exam.hooks,
+        "key": exam.key,
+        "remote": exam.remote,
+        "policy": exam.policy,
+        "reviewers": exam.reviewers,
+        "enrolment": exam.enrolment,
+        "receipts": exam.receipts,
+        "forge token": exam.token,
+        "required": exam.required,
+    }
+    for name, check in checks.items():
+        try:
+            if found := check():
+                yield Check(name, *found)
+        except NicelyError as error:
+            yield Check(
+                name, "failed", secrets.redact(error.message), error.fix or _LAST_RESORT.get(name)
+            )
+
+
+_LAST_RESORT = {
+    "git": "git --version",
+    "remote": "git remote -v",
+    "policy": f"git log -p -1 -- {FILE}",
+    "forge token": "nicely doctor",
+    "required": "nicely doctor",
+}
+
+
+class _Exam:
+    def __init__(self, repo: Repo) -> None:
+        self._repo = repo
+        self._policy: Policy | None = None
+        self._usable: list[str] = []
+        self._logged_in = False
+
+    @cached_property
+    def _host(self) -> Host:
+        return Host(self._repo)
+
+    @cached_property
+    def _rounds(self) -> Rounds:
+        return Survey(self._host, Question(offline=True)).rounds()
+
+    def harness(self, name: str) -> Callable[[], Found]:
+        def check() -> Found:
+            try:
+                version = harnesses.get(name).version()
+            except Unavailable as error:
+                if error.code != "harness-missing":
+                    raise
+                return "info", "not installed", None
+            self._usable.append(name)
+            return "ok", version, None
+
+        return check
+
+    def hooks(self) -> Found:
+        repo = self._repo
+        if not hooks.script(repo).exists():
+            return "info", "not installed, so only `nicely author` records", "nicely hooks install"
+        if not hooks.connected(repo):
+            return "failed", "some of git's hooks do not call nicely", "nicely hooks install"
+        reported = plain_sessions.starts_file(repo).exists()
+        return (
+            "ok",
+            "installed" if reported else "installed; no agent's start hook has fired yet",
+            None,
+        )
+
+    def key(self) -> Found:
+        key, file = signing.signer().key, home.path(secrets.KEY_FILE)
+        if file.exists() and file.stat().st_mode & 0o077:
+            return "failed", "other users can read it", shlex.join(["chmod", "600", str(file)])
+        return "ok", key, None
+
+    def remote(self) -> Found:
+        if (remote := self._host.remote) is None:
+            return "info", "none, so the local default branch is trunk", None
+        trunk, name = remote.fetch().trunk, (local_trunk(self._repo) or ("HEAD",))[0]
+        return (
+            ("ok", f"{remote.name}, trunk at {short(trunk)}", None)
+            if trunk
+            else ("info", f"{remote.name} has no trunk yet", f"nicely push -- {remote.name} {name}")
+        )
+
+    def policy(self) -> Found:
+        self._repo.objects.lazy_fetch = True
+        head = self._repo.resolve("HEAD")
+        if (terms := self._rounds.governing(head)) is None:
+            return "failed", f"trunk has no {FILE}", "nicely adopt"
+        self._policy = terms.policy
+        obstacle = self._rounds.judge(head).round.obstacle
+        if obstacle and not obstacle.legacy:
+            return "failed", obstacle.message, obstacle.fix
+        if terms.missing:
+            return (
+                "failed",
+                f"no review can count, as {terms.missing[0]} is missing",
+                f"git log -- {shlex.quote(terms.missing[0])}",
+            )
+        return "ok", f"boundary {short(terms.policy.boundary or '')}", None
+
+    def reviewers(self) -> Found | None:
+        if self._policy is None:
+            return None
+        allowed = self._policy.harnesses
+        if usable := [name for name in allowed if name in (*self._usable, "shell")]:
+            return "ok", f"{', '.join(usable)} can review here", None
+        if allowed[0] in harnesses.NAMES:
+            harnesses.get(allowed[0]).version()
+        return (
+            "failed",
+            f"the policy allows only {', '.join(allowed)}",
+            "nicely adopt --reviewers claude,codex",
+        )
+
+    def enrolment(self) -> Found | None:
+        if self._policy is None:
+            return None
+        if name := self._policy.keys.get(signing.signer().key):
+            return "ok", f"your key is `{name}`", None
+        return "failed", "your key is not on trunk, so you can write but not review", "nicely trust"
+
+    def receipts(self) -> Found | None:
+        if (remote := Remote.for_receipts(self._repo)) is None:
+            return None
+        snapshot = remote.remembered()
+        if local.current(self._repo, snapshot.seen.tip).tip != snapshot.notes.tip:
+            return "failed", "this clone has some that are not published", "nicely sync"
+        return "ok", "all are published", None
+
+    def token(self) -> Found | None:
+        if (location := self._host.location) is None:
+            return (
+                ("info", "a plain Git remote, so statuses are signed notes", None)
+                if self._host.remote
+                else None
+            )
+        me = self._host.forge.whoami()
+        self._logged_in, source = True, credentials.token_source(location)
+        return (
+            "ok",
+            f"{me.login} ({me.identity}) on {location.host}, from {source}",
+            None,
+        )
+
+    def required(self) -> Found | None:
+        if not self._logged_in:
+            return None
+        forge, branch = self._host.forge, self._host.require_remote().trunk_name() or "main"
+        required = forge.is_required(branch, CONTEXT)
+        if required is None:
+            return "info", f"this token may not see how {branch} is protected", None
+        if required:
+            return "ok", f"{branch} requires {CONTEXT}", None
+        return (
+            "failed",
+            f"{branch} does not require {CONTEXT}",
+            workflows.how_to_require(forge.kind, branch, CONTEXT),
+        )

@@ -1,0 +1,206 @@
+"""`nicely hooks`: recording without the launcher, in this repository only, and undoing that."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from nicely import harnesses
+from nicely.capture import journal, launcher, plain_sessions
+from nicely.git.repo import Repo
+from nicely.harnesses.base import ProjectHook
+from nicely.harnesses.launch import merged
+from nicely.install import templates
+from nicely.install.undo import Undo, styled
+from nicely.store import signing
+from nicely.system.errors import UsageError
+
+EVENTS = (
+    "prepare-commit-msg",
+    "post-commit",
+    "post-merge",
+    "post-applypatch",
+    "post-rewrite",
+    "pre-push",
+)
+_CONFIG_HOOKS_SINCE = (2, 54)
+_BUNDLED_WITH_EDITORS = ("claude", "codex")  # so they may run without being on PATH
+_MANAGERS = re.compile(rb"husky|git[ -]lfs|overcommit", re.I)
+_SHELL_SCRIPT = re.compile(rb"#![^\n]*\b(?:ba|da|z|k)?sh\b[^\n]*\n")
+_LEFTHOOK_FILES = "*lefthook-local.y*ml"
+_OURS = "/nicely/hook"
+_FIND = f'f="$(git rev-parse --git-common-dir 2>/dev/null){_OURS}"'
+
+
+@dataclass
+class Installed:
+    files: list[str] = field(default_factory=list)
+    by_hand: list[tuple[str, str]] = field(default_factory=list)
+    """Where something must be added, and what."""
+    notices: list[str] = field(default_factory=list)
+
+
+def script(repo: Repo) -> Path:
+    return repo.state / "hook"
+
+
+def connected(repo: Repo) -> bool:
+    """Whether git calls the script, itself or through a hook manager."""
+    return "hook.nicely-post-commit.event" in repo.config or all(
+        _calls_us(_place(repo, event), event) for event in EVENTS
+    )
+
+
+def install(repo: Repo) -> Installed:
+    repo.work_tree()
+    version = tuple(map(int, launcher.self_test(repo).split(".")[:2]))
+    if repo.config.get("core.logallrefupdates", "").lower() in ("false", "no", "off", "0"):
+        message = "Hooks follow rewrites through the reflog, which this repository turns off."
+        raise UsageError("no-reflog", message, "git config core.logAllRefUpdates true")
+    signing.signer()
+    done, undo = Installed(), Undo(repo)
+    journal.folder(repo).mkdir(parents=True, exist_ok=True)
+    text = templates.read("hook.sh").replace("@MARKS@", plain_sessions.marks_in_shell())
+    script(repo).write_text(text.replace("@PYTHON@", shlex.quote(sys.executable)))
+    if version >= _CONFIG_HOOKS_SINCE:
+        _configure(repo, undo, done)
+    else:
+        for event in EVENTS:
+            _chain(repo, event, undo, done)
+    listed = repo.run("worktree", "list", "--porcelain", "-z").split("\0")
+    trees = [
+        Path(line.removeprefix("worktree ")) for line in listed if line.startswith("worktree ")
+    ]
+    # A submodule's list names its Git folder, not its work tree.
+    trees = [tree for tree in dict.fromkeys([repo.work_tree(), *trees]) if (tree / ".git").exists()]
+    for name in harnesses.NAMES:
+        if name not in _BUNDLED_WITH_EDITORS and not shutil.which(name):
+            continue
+        if hook := harnesses.get(name).project_hook(_anywhere(f"start {name}")):
+            for tree in trees:
+                _declare(repo, tree, hook, undo, done)
+        else:
+            done.notices.append(f"{name} can be recorded only through `nicely author {name}`.")
+    return done
+
+
+def uninstall(repo: Repo) -> list[str]:
+    restored = Undo(repo).all()
+    present = repo.run("config", "--local", "--list", "--name-only").split()
+    for event in EVENTS:
+        if f"hook.nicely-{event}.event" in present:
+            repo.run("config", "--remove-section", f"hook.nicely-{event}")
+    script(repo).unlink(missing_ok=True)
+    return restored
+
+
+def _call(path: str, words: str) -> str:
+    return f'[ ! -f "{path}" ] || sh "{path}" {words} || :'
+
+
+def _anywhere(words: str) -> str:
+    """It names no path, so it survives a move, and does nothing in a clone that did not opt in."""
+    return f"{_FIND}; {_call('$f', words)}"
+
+
+def _configure(repo: Repo, undo: Undo, done: Installed) -> None:
+    """Config hooks run beside whatever owns the hooks folder."""
+    file = repo.common_dir / "config"
+    before = file.read_bytes()
+    # The usual places, for a main and a linked work tree, spare a git process.
+    find = f'f=.git{_OURS}; [ -d .git ] || f="$GIT_DIR/../..{_OURS}"; [ -f "$f" ] || {_FIND}'
+    with undo.changing(file):
+        for event in EVENTS:
+            # Git appends the hook's arguments, and runs it at the top of a work tree.
+            call = _call("$f", f'{event} "$@"')
+            command = f"hook() {{ {find}; {call}; }}; hook"
+            repo.run("config", f"hook.nicely-{event}.command", command)
+            repo.run("config", f"hook.nicely-{event}.event", event)
+    done.files += [str(file)] if file.read_bytes() != before else []
+
+
+def _place(repo: Repo, event: str) -> Path:
+    """The file in which a call to our script belongs."""
+    root = repo.root or repo.git_dir
+    file = root / repo.run("rev-parse", "--git-path", "hooks") / event
+    if b"pre-commit.com" in _content(file):
+        return file.with_suffix(".legacy")  # where pre-commit keeps a hook that it also runs
+    if b"call_lefthook" in _content(file):
+        return next(root.glob(_LEFTHOOK_FILES), root / "lefthook-local.yml")
+    return file.parent.with_name(event) if file.parent.match(".husky/_") else file
+
+
+def _calls_us(file: Path, event: str) -> bool:
+    return bool(re.search(f"{_OURS}.* {event} ".encode(), _content(file)))
+
+
+def _chain(repo: Repo, event: str, undo: Undo, done: Installed) -> None:
+    root, words, file = repo.work_tree(), f'{event} "$@"', _place(repo, event)
+    if _calls_us(file, event):
+        return
+    if file.match(_LEFTHOOK_FILES):
+        run = _anywhere(f'{event} "{{1}}"')
+        text = f"{event}: {{commands: {{nicely: {{run: '{run}'}}}}}}"
+        done.by_hand.append((f"{file.name}, which lefthook reads", text))
+        return
+    old = _content(file)
+    shebang = _SHELL_SCRIPT.match(old or b"#!/bin/sh\n")
+    runs = not old or os.access(file, os.X_OK)
+    shared = os.path.realpath(file) != str(repo.common_dir.resolve() / "hooks" / file.name)
+    if shebang and runs and not shared and not _MANAGERS.search(old):
+        line = _call(f"${{0%/*}}/..{_OURS}", words) + "\n"
+        undo.write(file, shebang[0] + line.encode() + old[shebang.end() :], line=line)
+        if not old:
+            file.chmod(0o755)
+        done.files.append(str(file))
+        return
+    if file.parent.name == ".husky" and repo.config.get("core.hookspath", "").endswith("_"):
+        how = "as its first line, for husky to run"
+    elif not old:
+        how = "a new executable file, after the line #!/bin/sh"
+    elif not shebang:
+        how = "which is no shell script: have it run this in sh, with its own arguments"
+    else:
+        how = "right after its #! line" + ("" if runs else ", and make it executable")
+    done.by_hand.append((f"{_shown(file, root)}, {how}", _anywhere(words)))
+
+
+def _declare(repo: Repo, tree: Path, hook: ProjectHook, undo: Undo, done: Installed) -> None:
+    file = tree / hook.path
+    if hook.advice and hook.advice not in done.notices:
+        done.notices.append(hook.advice)
+    old = _content(file)
+    if _OURS.encode() in old:
+        return
+    try:
+        settings = json.loads(old.decode("utf-8-sig").strip() or "{}")
+    except ValueError:
+        settings = None
+    if not isinstance(settings, dict):
+        why = "is not plain JSON"
+    elif os.path.realpath(file) != str(tree.resolve() / hook.path):
+        why = "is a link"
+    elif Repo.open(tree).run("ls-files", "--", hook.path):
+        why = "is tracked"
+    else:
+        text = styled(merged(settings, hook.settings, append=True), old)
+        undo.write(file, text, settings=hook.settings)
+        done.files.append(str(file))
+        exclude, line = repo.common_dir / "info" / "exclude", f"/{hook.path}\n"
+        if line.strip().encode() not in _content(exclude).splitlines():
+            undo.write(exclude, line.encode() + _content(exclude), line=line)
+        return
+    where = f"{_shown(file, repo.work_tree())}, which {why} and was left alone"
+    done.by_hand.append((where, json.dumps(hook.settings)))
+
+
+def _content(file: Path) -> bytes:
+    return file.read_bytes() if file.is_file() else b""
+
+
+def _shown(file: Path, root: Path) -> Path:
+    return file.relative_to(root) if file.is_relative_to(root) else file

@@ -1,0 +1,121 @@
+"""Changes to the user's files, remembered so that every byte can be put back."""
+
+import codecs
+import contextlib
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, TypeAdapter
+
+from nicely.git.repo import Repo
+from nicely.system import home
+
+
+class _Change(BaseModel):
+    """Contents are kept one character a byte."""
+
+    before: str | None
+    after: str | None = None
+    folders: list[str] = []
+    """Those that were made for the file, innermost first."""
+    lines: list[str] = []
+    settings: list[dict[str, Any]] = []
+
+
+_CHANGES = TypeAdapter(dict[str, _Change])
+
+
+class Undo:
+    def __init__(self, repo: Repo) -> None:
+        self._file, self._top = repo.state / "hooks-undo.json", repo.common_dir
+        self._changes = _CHANGES.validate_json(
+            self._file.read_bytes() if self._file.exists() else "{}"
+        )
+
+    def write(
+        self,
+        file: Path,
+        data: bytes,
+        line: str | None = None,
+        settings: dict[str, Any] | None = None,
+    ) -> None:
+        """`line` or `settings` is what was added, in case someone else edits the file later."""
+        with self.changing(file) as change:
+            change.lines += [line] if line else []
+            change.settings += [settings] if settings else []
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(data)
+
+    @contextmanager
+    def changing(self, file: Path) -> Iterator[_Change]:
+        new = [os.path.relpath(folder, self._top) for folder in file.parents if not folder.exists()]
+        name = os.path.relpath(file, self._top)
+        now = _content(file)
+        change = self._changes.setdefault(name, _Change(before=now, after=now, folders=new))
+        change.before = _undone(now, change)
+        yield change
+        change.after = _content(file)
+        home.write(self._file, _CHANGES.dump_json(self._changes))
+
+    def all(self) -> list[str]:
+        restored = []
+        for name, change in reversed(self._changes.items()):
+            file = Path(os.path.normpath(self._top / name))
+            now = _content(file)
+            if (wanted := _undone(now, change)) != now:
+                file.unlink() if wanted is None else file.write_bytes(wanted.encode("latin-1"))
+                restored.append(str(file))
+            with contextlib.suppress(OSError):
+                for folder in change.folders:
+                    (self._top / folder).rmdir()
+        self._file.unlink(missing_ok=True)
+        return restored
+
+
+def styled(settings: object, like: bytes) -> bytes:
+    """JSON with the indent, line ends and byte order mark of the file that it replaces."""
+    indent = re.search(rb'\n([ \t]+)"', like)
+    text = json.dumps(settings, indent=indent[1].decode() if indent else 2, ensure_ascii=False)
+    lines = f"{text}\n".replace("\n", "\r\n" if b"\r\n" in like else "\n")
+    mark = codecs.BOM_UTF8 if like.startswith(codecs.BOM_UTF8) else b""
+    return mark + lines.encode(errors="backslashreplace")
+
+
+def _content(file: Path) -> str | None:
+    return file.read_bytes().decode("latin-1") if file.exists() else None
+
+
+def _undone(text: str | None, change: _Change) -> str | None:
+    """What was there before or, if someone has edited the file since, theirs without ours."""
+    if text == change.after:
+        return change.before
+    if text is None:
+        return None
+    for line in change.lines:
+        text = text.replace(line, "", 1)
+    for ours in change.settings:
+        with contextlib.suppress(ValueError):
+            data = text.encode("latin-1")
+            theirs = json.loads(data)
+            if (left := _minus(theirs, ours)) != theirs:
+                text = styled(left, data).decode("latin-1")
+    return text
+
+
+def _minus(theirs: Any, ours: Any) -> Any:
+    if isinstance(theirs, list) and isinstance(ours, list):
+        return [item for item in theirs if item not in ours]
+    if isinstance(theirs, dict) and isinstance(ours, dict):
+        left = {
+            name: _minus(value, ours[name]) if name in ours else value
+            for name, value in theirs.items()
+        }
+        return {
+            name: value for name, value in left.items() if name not in ours or value not in ([], {})
+        }
+    return theirs

@@ -1,0 +1,1 @@
+"""Reviews on pull requests: posting them, reading them back, and watching for new heads."""

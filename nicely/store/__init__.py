@@ -1,0 +1,1 @@
+"""The receipts as Git notes: reading, writing and exchanging them."""

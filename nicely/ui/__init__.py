@@ -1,0 +1,1 @@
+"""How results are worded and shown. Only this package and the commands print."""

@@ -1,0 +1,38 @@
+"""A signoff's result on the job's page in GitHub or Gitea Actions."""
+
+import contextlib
+
+from nicely.check.report import Outcome
+from nicely.forges import ci
+from nicely.system.text import count, short
+
+_MOST_PROBLEMS = 50
+
+
+def write(outcome: Outcome) -> None:
+    if (file := ci.summary_file()) is None:
+        return
+    from nicely.review.report import block, code
+
+    report = outcome.as_json()
+    title = "reviewed by a different recorded session" if outcome.ok else "not signed off"
+    sessions = [("Author", who) for who in report["authors"]] + [("Reviewer", report["reviewer"])]
+    facts = [
+        f"- Head {code(report['head'])}, {count(report['commits'], 'commit')}",
+        f"- Receipt set {code(report['receipt_set'] or 'none')}",
+        *(
+            f"- {role}: {code(who['harness'])} {code(who['session'])}"
+            for role, who in sessions
+            if who
+        ),
+        *(f"- Taken: {code(short(sha))}" for sha in report["taken"][:_MOST_PROBLEMS]),
+        *(f"- {code(notice)}" for notice in report["notices"]),
+    ]
+    parts = [f"## nicely: {title}", "\n".join(facts)]
+    for problem in outcome.problems[:_MOST_PROBLEMS]:
+        heading = f"**{problem.rule}** at {code(short(problem.commit))}. Fix: {code(problem.fix)}"
+        parts += [heading, block(problem.message)]
+    parts += [block(outcome.error.message)] if outcome.error else []
+    # The verdict is out already, and a page that cannot be written must not change it.
+    with contextlib.suppress(OSError), open(file, "a", encoding="utf-8") as summary:
+        summary.write("\n\n".join(parts) + "\n")

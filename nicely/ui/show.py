@@ -1,0 +1,84 @@
+"""Telling what `show` found."""
+
+from typing import Any
+
+from nicely.check.show import Shown
+from nicely.git.objects import Objects
+from nicely.receipts.types import Author, Contest, Review
+from nicely.review.report import spent
+from nicely.system.text import count, one_line, short
+from nicely.ui import verdicts
+from nicely.ui.output import say
+from nicely.ui.verdicts import paragraph, session
+
+
+def as_json(shown: Shown) -> dict[str, Any]:
+    story = shown.finding
+    return {
+        "commit": shown.row and vars(shown.row),
+        "finding": story and {"id": story.id, "open": story.open, **story.finding.model_dump()},
+        "receipts": [{"id": signed.id, **signed.receipt.model_dump()} for signed in shown.receipts],
+        "damaged": [{"id": damaged.id, "reason": damaged.reason} for damaged in shown.damaged],
+        "problems": [problem.as_json() for problem in shown.problems],
+    }
+
+
+def tell(objects: Objects, shown: Shown) -> None:
+    if row := shown.row:
+        say((row.commit, "yellow"), f" {one_line(row.subject)}")
+        state = f"landed from {row.landed_from}" if row.landed_from else row.state
+        say("  ", (state, "bold"), ", taken from an unrecorded commit" if row.taken else "")
+    if story := shown.finding:
+        state = "open" if story.open else "resolved" if story.finding.required else "optional"
+        verdicts.finding(story.id, story.finding, state)
+    for signed in shown.receipts:
+        receipt = signed.receipt
+        say(
+            "\n",
+            (f"{receipt.kind} {signed.id[:10]}", "bold"),
+            f" on {verdicts.commit(objects, receipt.commit)}",
+        )
+        if isinstance(receipt, Author):
+            _author(receipt)
+        elif isinstance(receipt, Review):
+            _review(receipt, with_findings=story is None)
+        elif isinstance(receipt, Contest):
+            say(f"  of finding {receipt.finding}, by the key {receipt.key}")
+            paragraph(receipt.text, 4)
+    for damaged in shown.damaged:
+        say("\n", (f"damaged {damaged.id[:10]}", "red"), f": {damaged.reason}")
+    if shown.problems:
+        verdicts.problems(objects, shown.problems)
+
+
+def _author(author: Author) -> None:
+    say(
+        f"  {session(author.harness, author.session)}",
+        f", version {author.harness_version}, by {author.capture}",
+    )
+    for verb, commits in (("replaces", author.replaces), ("drops", author.drops)):
+        if commits:
+            say(f"  {verb} {', '.join(verdicts.capped([short(sha) for sha in commits]))}")
+    for writer in author.carried:
+        say(f"  carries {session(writer.harness, writer.session)}")
+
+
+def _review(review: Review, *, with_findings: bool) -> None:
+    span = f"{short(review.base)}..{short(review.commit)} ({count(len(review.commits), 'commit')})"
+    say(
+        "  "
+        + ", ".join(
+            filter(None, [session(review.harness, review.session), span, spent(review.cost)])
+        )
+    )
+    say(
+        "  "
+        + ", ".join(f"{verdict.rubric}: {verdict.verdict}" for verdict in review.answer.verdicts)
+    )
+    for shortfall in review.shortfalls:
+        say(("  does not count: ", "red"), shortfall)
+    paragraph(review.answer.summary, 4)
+    for finding in review.answer.findings if with_findings else ():
+        verdicts.finding(finding.id, finding, "required" if finding.required else "optional")
+    for ruling in review.answer.rulings:
+        say(f"  {ruling.kind} {ruling.id} {ruling.ruling}: {one_line(ruling.reason)}")
