@@ -2,12 +2,13 @@
 
 import importlib
 import re
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 from nicely.system.errors import UsageError
 
 if TYPE_CHECKING:
-    from nicely.harnesses.base import Harness
+    from nicely.harnesses.base import AuthorHarness, ReviewerHarness
 
 NAMES = ("claude", "codex", "gemini", "copilot")
 
@@ -53,9 +54,19 @@ INHERITED = re.compile(
 """What a running session leaks to its children. Logins and provider settings do not match."""
 
 
-def get(name: str) -> "Harness":
+def get(name: str) -> "AuthorHarness":
+    harness: AuthorHarness = _module(name).AUTHOR
+    return harness
+
+
+def reviewer(name: str) -> "ReviewerHarness | None":
+    """Return the harness as a reviewer, or None if it cannot be isolated as one."""
+    harness: ReviewerHarness | None = _module(name).REVIEWER
+    return harness
+
+
+def _module(name: str) -> ModuleType:
     if name not in NAMES:
         known = ", ".join(NAMES)
         raise UsageError("unknown-harness", f"{name!r} is not a harness. Use {known} or shell.")
-    harness: Harness = importlib.import_module(f"{__name__}.{name}").HARNESS
-    return harness
+    return importlib.import_module(f"{__name__}.{name}")

@@ -76,16 +76,11 @@ class ProjectHook:
     """What the user must do before the harness runs the hook."""
 
 
-class Harness(Protocol):
-    name: str
-    session_variable: str
-    """Holds the session's ID in the harness's shell commands. Gemini CLI gives it to hooks only."""
-    reviews: bool
-    """False where the harness cannot be isolated as a reviewer."""
-    enforces_budget: bool
+class AuthorHarness(Protocol):
+    """An author harness runs sessions whose commits nicely records. Every harness is one."""
 
     def version(self) -> str:
-        """The installed version. Raises `Unavailable`, with a fix, if absent or too old."""
+        """Return the installed version. Raise `Unavailable`, with a fix, if absent or too old."""
 
     def supports(self, version: str) -> bool: ...
 
@@ -96,6 +91,15 @@ class Harness(Protocol):
 
     def project_hook(self, hook: str) -> ProjectHook | None:
         """None where its commands are not told their session, so only the launcher can serve."""
+
+
+class ReviewerHarness(Protocol):
+    """A reviewer harness can be isolated from the checkout that it reviews."""
+
+    enforces_budget: bool
+
+    def version(self) -> str:
+        """Return the installed version. Raise `Unavailable`, with a fix, if absent or too old."""
 
     def review(self, job: ReviewJob) -> Command:
         """An isolated, fresh, read-only run that takes its prompt on stdin."""

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from nicely.harnesses import SESSION_VARIABLES, launch, output
+from nicely.harnesses import SESSION_VARIABLES, base, launch, output
 from nicely.harnesses.base import AuthorJob, Command, Outcome, ProjectHook, ReviewJob, Start
 from nicely.harnesses.program import Program
 from nicely.system import home
@@ -28,7 +28,6 @@ _SHUT_OUT = {
 class Claude:
     name = "claude"
     session_variable = SESSION_VARIABLES[name]
-    reviews = True
     enforces_budget = True
     version, supports = _PROGRAM.version, _PROGRAM.supports
 
@@ -136,4 +135,5 @@ def _read_settings(value: str) -> dict[str, Any]:
     return settings
 
 
-HARNESS = Claude()
+AUTHOR: base.AuthorHarness = Claude()
+REVIEWER: base.ReviewerHarness = Claude()

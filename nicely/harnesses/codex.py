@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from nicely.harnesses import SESSION_VARIABLES, codex_config, launch, output
+from nicely.harnesses import SESSION_VARIABLES, base, codex_config, launch, output
 from nicely.harnesses.base import AuthorJob, Command, Outcome, ProjectHook, ReviewJob, Start
 from nicely.harnesses.program import Program
 from nicely.system import home
@@ -19,7 +19,6 @@ _POLICY = "shell_environment_policy"
 class Codex:
     name = "codex"
     session_variable = SESSION_VARIABLES[name]
-    reviews = True
     enforces_budget = False
     version, supports = _PROGRAM.version, _PROGRAM.supports
 
@@ -151,4 +150,5 @@ def _skills() -> list[Path]:
     return sorted({file for root in roots for pattern in patterns for file in root.glob(pattern)})
 
 
-HARNESS = Codex()
+AUTHOR: base.AuthorHarness = Codex()
+REVIEWER: base.ReviewerHarness = Codex()

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from nicely.harnesses import SESSION_VARIABLES, launch, output
+from nicely.harnesses import SESSION_VARIABLES, base, launch, output
 from nicely.harnesses.base import AuthorJob, Command, Outcome, ProjectHook, ReviewJob, Start
 from nicely.harnesses.program import Program
 
@@ -15,7 +15,6 @@ _USAGE_FILE = "usage.json"
 class Copilot:
     name = "copilot"
     session_variable = SESSION_VARIABLES[name]
-    reviews = True
     enforces_budget = False
     version, supports = _PROGRAM.version, _PROGRAM.supports
 
@@ -101,4 +100,5 @@ def _usage(file: Path) -> list[Any]:
     return [output.dig(model, "usage") for model in models.values()]
 
 
-HARNESS = Copilot()
+AUTHOR: base.AuthorHarness = Copilot()
+REVIEWER: base.ReviewerHarness = Copilot()

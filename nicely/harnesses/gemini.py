@@ -6,10 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from nicely.harnesses import SESSION_VARIABLES, gemini_home, launch, output
-from nicely.harnesses.base import AuthorJob, Command, Outcome, ProjectHook, ReviewJob, Start
+from nicely.harnesses import SESSION_VARIABLES, base, gemini_home, launch, output
+from nicely.harnesses.base import AuthorJob, Command, ProjectHook, Start
 from nicely.harnesses.program import Program
-from nicely.system.errors import Unavailable
 
 _PROGRAM = Program("Gemini CLI", "gemini", "@google/gemini-cli", (0, 72, 0))
 _EXTENSION = "nicely-capture"
@@ -18,8 +17,6 @@ _EXTENSION = "nicely-capture"
 class Gemini:
     name = "gemini"
     session_variable = SESSION_VARIABLES[name]
-    reviews = False
-    enforces_budget = False
     version, supports = _PROGRAM.version, _PROGRAM.supports
 
     def start(self, payload: Mapping[str, Any]) -> Start | None:
@@ -45,23 +42,6 @@ class Gemini:
     def project_hook(self, hook: str) -> ProjectHook | None:
         return None
 
-    def review(self, job: ReviewJob) -> Command:
-        raise _no_reviewer()
-
-    def progress(self, line: str) -> str | None:
-        raise _no_reviewer()
-
-    def outcome(self, job: ReviewJob, stdout: str, stderr: str, exit_code: int) -> Outcome:
-        raise _no_reviewer()
-
-
-def _no_reviewer() -> Unavailable:
-    return Unavailable(
-        "cannot-review",
-        "Gemini CLI cannot review: it takes the checkout's GEMINI.md for its own instructions.",
-        "nicely review claude",
-    )
-
 
 def _hook(hook: str, scratch: Path) -> dict[str, Any]:
     """Through a file, because Gemini CLI expands `$NAME` in a declaration before any shell does."""
@@ -81,4 +61,5 @@ def _let_through(names: list[str], link: Path) -> None:
         launch.write_json(link, launch.merged(theirs, ours, append=True))
 
 
-HARNESS = Gemini()
+AUTHOR: base.AuthorHarness = Gemini()
+REVIEWER = None  # Gemini CLI takes the checkout's GEMINI.md for its own instructions.

@@ -40,7 +40,7 @@ def adopt(
 ) -> Adopted:
     root, head, adopted = repo.work_tree(), repo.resolve("HEAD"), Adopted()
     for name in reviewers or ():
-        if name != journal.SHELL and not harnesses.get(name).reviews:
+        if name != journal.SHELL and not harnesses.reviewer(name):
             raise UsageError(
                 "author-only", f"{name} can write, but cannot be isolated as a reviewer."
             )

@@ -136,15 +136,15 @@ def _refuse_round(judged: Judged) -> None:
 def _admit(repo: Repo, case: Case, order: Order, signer: Signer) -> Session:
     """Who will review. Whatever could be known to void the review is refused before it costs."""
     name = order.harness or (SHELL if order.command else _installed(case))
-    harness = None if name == SHELL else harnesses.get(name)
-    if harness and order.command:
+    harness = None if name == SHELL else harnesses.reviewer(name)
+    if name != SHELL and order.command:
         raise UsageError("usage", f"Only the `shell` reviewer takes a command; {name} does not.")
     if order.budget_usd is not None and not (harness and harness.enforces_budget):
         message = f"{name} cannot enforce --budget-usd. Limit it with --timeout, or use claude."
         raise UsageError("budget", message)
-    if order.model and not harness:
+    if order.model and name == SHELL:
         raise UsageError("usage", "The `shell` reviewer takes no --model.")
-    if harness and not harness.reviews:
+    if name != SHELL and not harness:
         raise UsageError(
             "author-only", f"{name} cannot be isolated as a reviewer.", rules.review_fix(case)
         )
@@ -171,11 +171,8 @@ def _installed(case: Case) -> str:
     refusals: list[Unavailable] = []
     for name in rules.reviewers(case):
         try:
-            if (
-                name in harnesses.NAMES
-                and harnesses.get(name).reviews
-                and harnesses.get(name).version()
-            ):
+            harness = harnesses.reviewer(name) if name in harnesses.NAMES else None
+            if harness and harness.version():
                 return name
         except Unavailable as error:
             refusals.append(error)

@@ -91,7 +91,8 @@ def _shell(request: Request, order: Order, scratch: Path, watch: process.Supervi
 def _harness(
     name: str, request: Request, order: Order, scratch: Path, watch: process.Supervision
 ) -> Heard:
-    harness, starts = harnesses.get(name), scratch / "starts"
+    harness, starts = harnesses.reviewer(name), scratch / "starts"
+    assert harness, "the pipeline admits only a harness that can review"
     starts.touch()
     job = ReviewJob(
         journal.start_hook(name, starts),

@@ -22,6 +22,7 @@ class Probe:
     def __init__(self, home, name):
         self.home = home
         self.harness = harnesses.get(name)
+        self.reviewer = harnesses.reviewer(name)
         self.journal = write(home.repo / ".git/nicely/journals/a jöurnal", "")
         path = shlex.quote(str(self.journal))
         self.hook = f"""printf '\\nstart %s\\n' "$(tr -d '\\r\\n')" >> {path}"""
@@ -58,10 +59,10 @@ class Probe:
         job = ReviewJob(
             self.hook, self.checkout, self.material, self._folder(), SCHEMA, None, budget
         )
-        command = self.harness.review(job)
+        command = self.reviewer.review(job)
         done = self.home.run(*command.argv, stdin=prompt, cwd=command.cwd, env=command.env)
-        progress = list(filter(None, map(self.harness.progress, done.stdout.splitlines())))
-        return self.harness.outcome(job, done.stdout, done.stderr, done.returncode), progress
+        progress = list(filter(None, map(self.reviewer.progress, done.stdout.splitlines())))
+        return self.reviewer.outcome(job, done.stdout, done.stderr, done.returncode), progress
 
     def _folder(self):
         return Path(tempfile.mkdtemp(dir=self.home.temp))

@@ -2,14 +2,14 @@ import json
 
 import pytest
 
-from nicely.harnesses import NAMES, get
+from nicely.harnesses import NAMES, reviewer
 from nicely.harnesses.base import Start
 from nicely.tests.live.harnesses import canaries
 from nicely.tests.live.harnesses.probe import Probe
 from nicely.tests.rigs.harness_home import write
 from nicely.tests.rigs.model_server import INPUT_TOKENS, Answer, Call, Fail, Read, Shell
 
-REVIEWERS = [name for name in NAMES if get(name).reviews]
+REVIEWERS = [name for name in NAMES if reviewer(name)]
 APPROVAL = {"verdict": "approve"}
 
 
