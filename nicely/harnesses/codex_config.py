@@ -1,6 +1,5 @@
 """Codex's configuration: reading what applies to a launch, and writing `-c` overrides."""
 
-import json
 import os
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -58,15 +57,15 @@ def parse(overrides: Sequence[str]) -> dict[str, Any]:
 
 
 def flags(settings: Mapping[str, object]) -> list[str]:
-    return [word for key, value in settings.items() for word in ("-c", f"{key}={_toml(value)}")]
+    """Return a `-c KEY=VALUE` flag for each setting. A key is a dotted path, used as it is."""
+    import tomlkit  # slow to import, and only a launch needs it
 
-
-def _toml(value: object) -> str:
-    if isinstance(value, dict):
-        return "{" + ",".join(f"{_toml(key)}={_toml(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ",".join(map(_toml, value)) + "]"
-    return json.dumps(value, ensure_ascii=False, default=str).replace("\x7f", "\\u007f")
+    words = []
+    for key, value in settings.items():
+        array = tomlkit.array()  # inside an array, tomlkit writes every table inline
+        array.append(value)
+        words += ["-c", f"{key}={array[0].as_string()}"]
+    return words
 
 
 def _layered(config: dict[str, Any], files: list[Path]) -> dict[str, Any]:
