@@ -18,6 +18,7 @@ SESSION_VARIABLES = {
     "gemini": "GEMINI_SESSION_ID",
     "copilot": "COPILOT_AGENT_SESSION_ID",
 }
+"""Each holds the session's ID in a harness's shell commands. Gemini CLI gives it to hooks only."""
 
 AGENT_MARKERS = (
     *SESSION_VARIABLES.values(),

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from nicely.harnesses import SESSION_VARIABLES, base, launch, output
+from nicely.harnesses import base, launch, output
 from nicely.harnesses.base import AuthorJob, Command, Outcome, ProjectHook, ReviewJob, Start
 from nicely.harnesses.program import Program
 from nicely.system import home
@@ -26,8 +26,6 @@ _SHUT_OUT = {
 
 
 class Claude:
-    name = "claude"
-    session_variable = SESSION_VARIABLES[name]
     enforces_budget = True
     version, supports = _PROGRAM.version, _PROGRAM.supports
 
@@ -55,7 +53,7 @@ class Claude:
         return ProjectHook(".claude/settings.local.json", launch.start_hook(hook), None)
 
     def review(self, job: ReviewJob) -> Command:
-        launch.require_network(self.name)
+        launch.require_network("claude")
         settings = launch.start_hook(job.hook) | {
             "disableAllHooks": False,
             "env": _SHUT_OUT,

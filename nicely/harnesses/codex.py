@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from nicely.harnesses import SESSION_VARIABLES, base, codex_config, launch, output
+from nicely.harnesses import base, codex_config, launch, output
 from nicely.harnesses.base import AuthorJob, Command, Outcome, ProjectHook, ReviewJob, Start
 from nicely.harnesses.program import Program
 from nicely.system import home
@@ -17,8 +17,6 @@ _POLICY = "shell_environment_policy"
 
 
 class Codex:
-    name = "codex"
-    session_variable = SESSION_VARIABLES[name]
     enforces_budget = False
     version, supports = _PROGRAM.version, _PROGRAM.supports
 
@@ -53,7 +51,7 @@ class Codex:
         )
 
     def review(self, job: ReviewJob) -> Command:
-        launch.require_network(self.name)
+        launch.require_network("codex")
         servers = output.table(codex_config.personal(), "mcp_servers")
         settings = _trusted_hook(job.hook, {}) | {
             # A profile, because --sandbox=read-only would override it and can hide nothing.

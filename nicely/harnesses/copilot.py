@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from nicely.harnesses import SESSION_VARIABLES, base, launch, output
+from nicely.harnesses import base, launch, output
 from nicely.harnesses.base import AuthorJob, Command, Outcome, ProjectHook, ReviewJob, Start
 from nicely.harnesses.program import Program
 
@@ -13,8 +13,6 @@ _USAGE_FILE = "usage.json"
 
 
 class Copilot:
-    name = "copilot"
-    session_variable = SESSION_VARIABLES[name]
     enforces_budget = False
     version, supports = _PROGRAM.version, _PROGRAM.supports
 
@@ -32,7 +30,7 @@ class Copilot:
         )
 
     def review(self, job: ReviewJob) -> Command:
-        launch.require_network(self.name)
+        launch.require_network("copilot")
         # The checkout is readable because it lies in the temporary folder. Naming it with
         # --add-dir would load its skills and agents.
         argv = [

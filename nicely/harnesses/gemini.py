@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from nicely.harnesses import SESSION_VARIABLES, base, gemini_home, launch, output
+from nicely.harnesses import base, gemini_home, launch, output
 from nicely.harnesses.base import AuthorJob, Command, ProjectHook, Start
 from nicely.harnesses.program import Program
 
@@ -15,8 +15,6 @@ _EXTENSION = "nicely-capture"
 
 
 class Gemini:
-    name = "gemini"
-    session_variable = SESSION_VARIABLES[name]
     version, supports = _PROGRAM.version, _PROGRAM.supports
 
     def start(self, payload: Mapping[str, Any]) -> Start | None:

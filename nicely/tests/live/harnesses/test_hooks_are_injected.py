@@ -3,7 +3,7 @@ import json
 import pytest
 
 from nicely import harnesses
-from nicely.harnesses import AGENT_MARKERS, INHERITED, NAMES, launch
+from nicely.harnesses import AGENT_MARKERS, INHERITED, NAMES, SESSION_VARIABLES, launch
 from nicely.tests.live.harnesses.probe import Probe
 from nicely.tests.live.harnesses.terminal import Terminal
 from nicely.tests.rigs.harness_home import headless, write
@@ -41,7 +41,7 @@ def test_the_hook_fires_once_and_no_saved_setting_changes(home, model, name):
     assert saved_settings(home) == before
     seen = dict(pair.split("=", 1) for pair in dump.read_text().split("\0") if pair)
     assert seen.keys() & set(AGENT_MARKERS)
-    assert seen.get(probe.harness.session_variable) == (None if name == "gemini" else start.session)
+    assert seen.get(SESSION_VARIABLES[name]) == (None if name == "gemini" else start.session)
     assert [v for v in seen if start.session in seen[v] and not INHERITED.match(v)] == []
 
 
