@@ -45,7 +45,6 @@ class Pull:
     description: str
     author: Actor
     draft: bool
-    open: bool
     fork: bool
     url: str
     fork_url: str | None = None
@@ -123,5 +122,3 @@ class Forge(Protocol):
 
     def is_required(self, branch: str, context: str) -> bool | None:
         """Whether merging needs that status. None if the token may not know."""
-
-    def close(self) -> None: ...

@@ -34,9 +34,6 @@ class Client(ABC):
         self.repository = f"{location.host}/{location.path}".lower()
         self.api = Api(location, token, self.page_size)
 
-    def close(self) -> None:
-        self.api.close()
-
     @parsing
     def status(self, sha: str, context: str) -> Status | None:
         return self._status(self._latest_status(sha, context), context)

@@ -42,7 +42,6 @@ class HubLike(Client):
             description=text(item["body"]),
             author=self._author(item),
             draft=bool(item.get("draft")),
-            open=item["state"] == "open",
             fork=fork,
             url=text(item["html_url"]),
         )

@@ -77,7 +77,6 @@ class GitLab(Client):
             description=text(item["description"]),
             author=_author(item),
             draft=bool(item.get("draft")),
-            open=item["state"] == "opened",
             fork=source != item["target_project_id"],
             url=text(item["web_url"]),
         )

@@ -74,9 +74,6 @@ class Api:
             message = f"The proxy or certificate settings are unusable: {error}"
             raise Unavailable("forge-config", secrets.redact(message)) from None
 
-    def close(self) -> None:
-        self._client.close()
-
     def get(self, path: str) -> Json:
         return self._decoded(self._request("GET", self._url(path)), dict)
 

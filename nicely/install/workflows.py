@@ -15,9 +15,7 @@ PATHS: dict[Kind, str] = {
 }
 
 
-def workflow(
-    kind: Kind, requirement: str, branches: list[str], root: Path | None = None
-) -> tuple[str, str]:
+def workflow(kind: Kind, requirement: str, branches: list[str], root: Path) -> tuple[str, str]:
     """The file's path under the work tree `root`, and its text. `branches[0]` is trunk."""
     for value in (requirement, *branches):
         # Every forge expands `$`, whatever the quoting.
@@ -59,8 +57,8 @@ def how_to_require(kind: Kind, branch: str, context: str) -> str:
     }[kind]
 
 
-def _path(kind: Kind, root: Path | None) -> str:
-    if kind == "gitea" and root:
+def _path(kind: Kind, root: Path) -> str:
+    if kind == "gitea":
         # Only the first of these that exists is read, so a new one would switch off the user's CI.
         for folder in (".forgejo/workflows", ".gitea/workflows", ".github/workflows"):
             if (root / folder).is_dir():

@@ -71,13 +71,13 @@ def test_gitlab_pipelines(monkeypatch):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_workflow_is_pinned_and_takes_expressions_only_as_settings(kind):
-    _, text = workflow(kind, "nicely-sessions==0.1.0", ["trunk", "release"])
+def test_a_workflow_is_pinned_and_takes_expressions_only_as_settings(kind, tmp_path):
+    _, text = workflow(kind, "nicely-sessions==0.1.0", ["trunk", "release"], tmp_path)
     assert 'REQUIREMENT: "nicely-sessions==0.1.0"' in text
     assert "release" in text and "nicely signoff" in text and "__" not in text
     assert set(re.findall(r"(\S+) .*\$\{\{", text)) <= {"group:", "NICELY_TOKEN:"}
     with pytest.raises(Unavailable):
-        workflow(kind, "nicely-sessions==0.1.0", ["${{secrets.KEY}}"])
+        workflow(kind, "nicely-sessions==0.1.0", ["${{secrets.KEY}}"], tmp_path)
 
 
 def test_gitea_keeps_reading_the_folder_that_holds_the_users_workflows(tmp_path):

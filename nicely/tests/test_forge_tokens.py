@@ -134,4 +134,4 @@ def test_a_stored_login_reaches_the_forge(kind):
         forge = forges.connect(forges.locate(repo.url))
         assert forge.whoami().identity == alice.identity
         assert forge.status(head, "nicely/signoff") is None
-        forge.close()
+        rigs.disconnect(forge)

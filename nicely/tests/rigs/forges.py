@@ -13,3 +13,8 @@ def start(kind, *, live=False):
     if kind == "github":
         return GitHubWorld(validate=live)
     return {"gitlab": GitLabWorld, "gitea": GiteaWorld}[kind]()
+
+
+def disconnect(forge):
+    """Close a client's connections. A command leaves that to the end of its process."""
+    forge.api._client.close()

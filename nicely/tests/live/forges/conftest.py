@@ -36,7 +36,7 @@ def connect(world, monkeypatch, request):
         for name, value in world.env(user).items():
             monkeypatch.setenv(name, value)
         forge = forges.connect(forges.locate(repo.url))
-        request.addfinalizer(forge.close)
+        request.addfinalizer(lambda: rigs.disconnect(forge))
         return forge
 
     return connect

@@ -13,7 +13,7 @@ def test_a_pull_request_as_it_changes(scene):
     pull = scene.forge.pull(scene.number)
     assert (pull.head, pull.head_branch, pull.target) == (scene.head, "topic", "main")
     assert (pull.title, pull.description) == ("A change", "Why")
-    assert (pull.open, pull.draft, pull.fork, pull.fork_url) == (True, False, False, None)
+    assert (pull.draft, pull.fork, pull.fork_url) == (False, False, None)
     assert pull.author.identity == scene.bob.identity
     assert scene.forge.repository == f"127.0.0.1/{scene.repo.path}"
     assert scene.forge.pulls() == [pull]
@@ -22,7 +22,7 @@ def test_a_pull_request_as_it_changes(scene):
     assert [pull.description for pull in scene.forge.pulls()] == ["Because"]
     scene.repo.close_pull(scene.number)
     assert scene.forge.pulls() == []
-    assert not scene.forge.pull(scene.number).open
+    assert scene.forge.pull(scene.number).number == scene.number
     with pytest.raises(Unavailable, match="404"):
         scene.forge.pull(999)
 

@@ -133,8 +133,8 @@ def test_a_protected_branch_merges_only_on_success(scene, how):
     publish(scene)
     assert scene.repo.merge(scene.bob, scene.number, how)
     scene.repo.delete_branch("topic")
-    pull = scene.forge.pull(scene.number)
-    assert (pull.open, pull.head) == (False, scene.head)
+    assert scene.forge.pulls() == []
+    assert scene.forge.pull(scene.number).head == scene.head
 
 
 @pytest.mark.parametrize("world", ["gitea"], indirect=True)

@@ -12,8 +12,8 @@ from nicely.tests.rigs.forge_world import TOOLS
     "requirement",
     ["nicely-sessions==0.1.0", "nicely-sessions @ git+https://example.invalid/n@1a2b"],
 )
-def test_the_workflow_passes_actionlint(kind, requirement):
-    _, text = workflow(kind, requirement, ["main", "release/*", "v[12].?", "c++"])
+def test_the_workflow_passes_actionlint(kind, requirement, tmp_path):
+    _, text = workflow(kind, requirement, ["main", "release/*", "v[12].?", "c++"], tmp_path)
     command = [TOOLS / "conda/bin/actionlint", "-"]
     done = subprocess.run(command, input=text, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
@@ -22,8 +22,8 @@ def test_the_workflow_passes_actionlint(kind, requirement):
 @pytest.mark.parametrize(
     ("kind", "expected"), [("github", '"release/**"'), ("gitlab", r"=~ /^release\\/.*$/")]
 )
-def test_the_workflow_runs_for_every_release_branch_that_a_pattern_lists(kind, expected):
-    assert expected in workflow(kind, "nicely-sessions==0.1.0", ["main", "release/*"])[1]
+def test_the_workflow_runs_for_every_release_branch_that_a_pattern_lists(kind, expected, tmp_path):
+    assert expected in workflow(kind, "nicely-sessions==0.1.0", ["main", "release/*"], tmp_path)[1]
 
 
 @pytest.mark.parametrize(
