@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from nicely.forges.base import Actor, Comment, Inline, Kind, PostedInline, Pull, State, Status
 from nicely.forges.fields import parsing, text
-from nicely.forges.http import Api, Json, Refused, Unsure
+from nicely.forges.http import Api, JsonObject, Refused, Unsure
 from nicely.forges.location import Location
 from nicely.system.errors import Unavailable
 
@@ -142,14 +142,14 @@ class Client(ABC):
         # The login tells Bots apart, whose App a review does not name.
         return (actor.id, actor.login) == (self._me.id, self._me.login)
 
-    def _status(self, item: Json | None, context: str) -> Status | None:
+    def _status(self, item: JsonObject | None, context: str) -> Status | None:
         if item is None:
             return None
         word = item["state"] if "state" in item else item["status"]
         state: State = next((ours for ours, theirs in self.states if theirs == word), "other")
         return Status(context, state, text(item.get("description")))
 
-    def _is_in_place(self, status: Json, sha: str, branch: str | None) -> bool:
+    def _is_in_place(self, status: JsonObject, sha: str, branch: str | None) -> bool:
         return True
 
     def _prepared(self, body: str) -> str:
@@ -164,7 +164,7 @@ class Client(ABC):
         return body
 
     @abstractmethod
-    def _latest_status(self, sha: str, context: str) -> Json | None: ...
+    def _latest_status(self, sha: str, context: str) -> JsonObject | None: ...
 
     @abstractmethod
     def _post_status(self, sha: str, status: Status, word: str, branch: str | None) -> None: ...
@@ -173,14 +173,14 @@ class Client(ABC):
     def _pull_path(self, number: int) -> str: ...
 
     @abstractmethod
-    def _open_pulls(self) -> Iterable[Json]: ...
+    def _open_pulls(self) -> Iterable[JsonObject]: ...
 
     @abstractmethod
-    def _pull(self, item: Json) -> Pull | None:
+    def _pull(self, item: JsonObject) -> Pull | None:
         """None while it has no head, as just after it is opened."""
 
     @abstractmethod
-    def _fork_url(self, item: Json) -> str | None: ...
+    def _fork_url(self, item: JsonObject) -> str | None: ...
 
     @abstractmethod
     def _comments(self, number: int) -> Iterable[Comment]: ...

@@ -11,7 +11,7 @@ FILE = "config.toml"
 
 
 @dataclass(frozen=True)
-class Host:
+class HostSettings:
     kind: Kind
     api_url: str | None
 
@@ -23,14 +23,14 @@ def kind_named(name: object, where: str) -> Kind:
     raise Unavailable("forge-config", f"{where} must be one of {', '.join(KINDS)}, not {name!r}.")
 
 
-def hosts() -> dict[str, Host]:
+def hosts() -> dict[str, HostSettings]:
     tables = tomllib.loads(_text()).get("hosts", {})
     if not isinstance(tables, dict):
         raise _bad("`hosts` must be a table")
     return {name.lower(): _host(name, table) for name, table in tables.items()}
 
 
-def remember(name: str, host: Host) -> None:
+def remember(name: str, host: HostSettings) -> None:
     import tomlkit  # slow to import, and only a login needs it
 
     document = tomlkit.parse(_text())
@@ -54,14 +54,14 @@ def _text() -> str:
     return text
 
 
-def _host(name: str, table: object) -> Host:
+def _host(name: str, table: object) -> HostSettings:
     if not isinstance(table, dict) or not table.keys() <= {"forge", "api_url"}:
         raise _bad(f'[hosts."{name}"] takes only `forge` and `api_url`, and HOST needs its quotes')
     api_url = table.get("api_url")
     if not isinstance(api_url, str | None):
         raise _bad(f'`api_url` of [hosts."{name}"] must be a string')
     where = f'{home.path(FILE)}: `forge` of [hosts."{name}"]'
-    return Host(kind_named(table.get("forge"), where), api_url)
+    return HostSettings(kind_named(table.get("forge"), where), api_url)
 
 
 def _bad(reason: str) -> Unavailable:

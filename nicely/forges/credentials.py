@@ -41,7 +41,7 @@ def login(host: str, kind: str, api_url: str | None, token: str) -> None:
     token = _checked(token.strip(), "That token")
     api_url = api_url and checked_api_url(forge, api_url)
     if api_url or well_known(name) != forge:
-        config.remember(name, config.Host(forge, api_url))
+        config.remember(name, config.HostSettings(forge, api_url))
     try:
         home.write(_file(_served_host(name)), token.encode())
     except OSError as error:

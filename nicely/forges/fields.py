@@ -8,7 +8,7 @@ from typing import ParamSpec, TypeVar
 
 import httpx
 
-from nicely.forges.http import Json
+from nicely.forges.http import JsonObject
 from nicely.system import secrets
 from nicely.system.errors import Unavailable
 
@@ -49,7 +49,7 @@ def sha(value: object) -> str:
     return text(value)
 
 
-def edited(item: Json) -> bool:
+def edited(item: JsonObject) -> bool:
     """To the second, which is all that GitHub and Gitea record."""
     created, updated = (datetime.fromisoformat(item[key]) for key in ("created_at", "updated_at"))
     return abs(updated - created) >= timedelta(seconds=1)

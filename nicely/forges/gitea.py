@@ -6,22 +6,22 @@ from urllib.parse import quote
 
 from nicely.forges.base import Actor, Inline, PostedInline
 from nicely.forges.fields import integer, text
-from nicely.forges.github_compatible import HubLike
-from nicely.forges.http import Json
+from nicely.forges.github_compatible import GitHubCompatible
+from nicely.forges.http import JsonObject
 
 _GHOST = -1
 
 
-class Gitea(HubLike):
+class Gitea(GitHubCompatible):
     kind = "gitea"
     page_size = ("limit", 50)
 
-    def _latest_status(self, sha: str, context: str) -> Json | None:
+    def _latest_status(self, sha: str, context: str) -> JsonObject | None:
         # Newest first, despite its name. The default order is wrong within one second.
         statuses = self.api.pages(f"{self._repo}/commits/{sha}/statuses", {"sort": "leastindex"})
         return next((status for status in statuses if status["context"] == context), None)
 
-    def _author(self, item: Json) -> Actor:
+    def _author(self, item: JsonObject) -> Actor:
         user = item["user"]
         if migrated := item.get("original_author"):
             return Actor(None, text(migrated))
@@ -29,7 +29,7 @@ class Gitea(HubLike):
             return Actor(None, "ghost")
         return Actor(integer(user["id"]), text(user["login"]))
 
-    def _anchor(self, inline: Inline) -> Json:
+    def _anchor(self, inline: Inline) -> JsonObject:
         return {"new_position": inline.line}
 
     def _inline_comments(self, number: int) -> Iterator[PostedInline]:

@@ -6,20 +6,20 @@ from urllib.parse import quote
 from nicely.forges.base import Actor, Inline, PostedInline
 from nicely.forges.client import if_visible
 from nicely.forges.fields import integer, text
-from nicely.forges.github_compatible import HubLike
-from nicely.forges.http import Json
+from nicely.forges.github_compatible import GitHubCompatible
+from nicely.forges.http import JsonObject
 from nicely.system.errors import Unavailable
 
 
-class GitHub(HubLike):
+class GitHub(GitHubCompatible):
     kind = "github"
     max_description = 140
 
-    def _latest_status(self, sha: str, context: str) -> Json | None:
+    def _latest_status(self, sha: str, context: str) -> JsonObject | None:
         newest_first = self.api.pages(f"{self._repo}/commits/{sha}/statuses")
         return next((s for s in newest_first if s["context"].lower() == context.lower()), None)
 
-    def _author(self, item: Json) -> Actor:
+    def _author(self, item: JsonObject) -> Actor:
         user = item["user"]
         if user is None or user["login"] == "ghost":  # every deleted account shares that one
             return Actor(None, "ghost")
@@ -28,7 +28,7 @@ class GitHub(HubLike):
         app = item.get("performed_via_github_app")
         return Actor(None, text(user["login"]), integer(app["id"]) if app else None)
 
-    def _anchor(self, inline: Inline) -> Json:
+    def _anchor(self, inline: Inline) -> JsonObject:
         return {"line": inline.line, "side": "RIGHT"}
 
     def _inline_comments(self, number: int) -> Iterator[PostedInline]:

@@ -8,10 +8,10 @@ from nicely.forges import fields
 from nicely.forges.base import Actor, Comment, Inline, Pull, Status
 from nicely.forges.client import Client
 from nicely.forges.fields import integer, text
-from nicely.forges.http import Json
+from nicely.forges.http import JsonObject
 
 
-class HubLike(Client):
+class GitHubCompatible(Client):
     @property
     def _repo(self) -> str:
         return f"repos/{quote(self.location.path)}"
@@ -23,10 +23,10 @@ class HubLike(Client):
     def _pull_path(self, number: int) -> str:
         return f"{self._repo}/pulls/{number}"
 
-    def _open_pulls(self) -> Iterator[Json]:
+    def _open_pulls(self) -> Iterator[JsonObject]:
         return self.api.pages(f"{self._repo}/pulls", {"state": "open"}, conditional=True)
 
-    def _pull(self, item: Json) -> Pull | None:
+    def _pull(self, item: JsonObject) -> Pull | None:
         head, base, number = item["head"], item["base"], integer(item["number"])
         if not head["sha"]:
             return None
@@ -46,7 +46,7 @@ class HubLike(Client):
             url=text(item["html_url"]),
         )
 
-    def _fork_url(self, item: Json) -> str | None:
+    def _fork_url(self, item: JsonObject) -> str | None:
         source = item["head"]["repo"]
         return self.location.clone_url(quote(source["full_name"])) if source else None
 
@@ -63,7 +63,7 @@ class HubLike(Client):
             self.api.post(f"{self._repo}/issues/{number}/comments", {"body": body})["id"]
         )
 
-    def _as_comment(self, item: Json) -> Comment:
+    def _as_comment(self, item: JsonObject) -> Comment:
         return Comment(
             integer(item["id"]),
             text(item["body"]),
@@ -72,13 +72,13 @@ class HubLike(Client):
             text(item["html_url"]),
         )
 
-    def _reviews(self, number: int) -> Iterator[Json]:
+    def _reviews(self, number: int) -> Iterator[JsonObject]:
         return self.api.pages(f"{self._pull_path(number)}/reviews", filtered=True)
 
-    def _review_path(self, number: int, review: Json) -> str:
+    def _review_path(self, number: int, review: JsonObject) -> str:
         return f"{self._pull_path(number)}/reviews/{integer(review['id'])}"
 
-    def _review_comments(self, number: int, review: Json) -> Iterator[Json]:
+    def _review_comments(self, number: int, review: JsonObject) -> Iterator[JsonObject]:
         return self.api.pages(f"{self._review_path(number, review)}/comments")
 
     def _drafts(self, pull: Pull) -> dict[str, set[str]]:
@@ -112,7 +112,7 @@ class HubLike(Client):
         return self._author({"user": self.api.get("user")})
 
     @abstractmethod
-    def _author(self, item: Json) -> Actor: ...
+    def _author(self, item: JsonObject) -> Actor: ...
 
     @abstractmethod
-    def _anchor(self, inline: Inline) -> Json: ...
+    def _anchor(self, inline: Inline) -> JsonObject: ...

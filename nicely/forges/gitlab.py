@@ -10,7 +10,7 @@ from nicely.forges import fields
 from nicely.forges.base import Actor, Comment, Inline, PostedInline, Pull, Status
 from nicely.forges.client import Client, if_visible
 from nicely.forges.fields import integer, text
-from nicely.forges.http import Json, Refused
+from nicely.forges.http import JsonObject, Refused
 from nicely.forges.location import Location
 from nicely.system.errors import Unavailable
 
@@ -24,12 +24,12 @@ class GitLab(Client):
         super().__init__(location, token)
         self._project = f"projects/{quote(location.path, safe='')}"
 
-    def _latest_status(self, sha: str, context: str) -> Json | None:
+    def _latest_status(self, sha: str, context: str) -> JsonObject | None:
         path = f"{self._project}/repository/commits/{sha}/statuses"
         named = (s for s in self.api.pages(path, {"name": context}) if s["name"] == context)
         return max(named, key=lambda status: integer(status["id"]), default=None)
 
-    def _place(self, sha: str, branch: str | None) -> Json:
+    def _place(self, sha: str, branch: str | None) -> JsonObject:
         """The pipeline that the status should join. A new one would hide the real one's result."""
         env = os.environ
         here = env.get("CI_PROJECT_PATH", "").lower() == self.location.path.lower()
@@ -37,7 +37,7 @@ class GitLab(Client):
             return {"pipeline_id": int(env["CI_PIPELINE_ID"])}
         return {"ref": branch} if branch else {}
 
-    def _is_in_place(self, status: Json, sha: str, branch: str | None) -> bool:
+    def _is_in_place(self, status: JsonObject, sha: str, branch: str | None) -> bool:
         return all(status.get(key, at) == at for key, at in self._place(sha, branch).items())
 
     def _post_status(self, sha: str, status: Status, word: str, branch: str | None) -> None:
@@ -59,11 +59,11 @@ class GitLab(Client):
     def _pull_path(self, number: int) -> str:
         return f"{self._project}/merge_requests/{number}"
 
-    def _open_pulls(self) -> Iterator[Json]:
+    def _open_pulls(self) -> Iterator[JsonObject]:
         path = f"{self._project}/merge_requests"
         return self.api.pages(path, {"state": "opened"}, conditional=True)
 
-    def _pull(self, item: Json) -> Pull | None:
+    def _pull(self, item: JsonObject) -> Pull | None:
         if not item["sha"]:
             return None
         number, source = integer(item["iid"]), item["source_project_id"]
@@ -81,12 +81,12 @@ class GitLab(Client):
             url=text(item["web_url"]),
         )
 
-    def _fork_url(self, item: Json) -> str | None:
+    def _fork_url(self, item: JsonObject) -> str | None:
         source = item["source_project_id"]
         fork = source and if_visible(lambda: self.api.get(f"projects/{integer(source)}"))
         return self.location.clone_url(quote(fork["path_with_namespace"])) if fork else None
 
-    def _notes(self, number: int) -> Iterator[Json]:
+    def _notes(self, number: int) -> Iterator[JsonObject]:
         order = {"order_by": "created_at", "sort": "asc"}
         notes = self.api.pages(f"{self._pull_path(number)}/notes", order)
         return (note for note in notes if not note["system"])
@@ -102,7 +102,7 @@ class GitLab(Client):
     def _post_comment(self, number: int, body: str) -> int:
         return integer(self.api.post(f"{self._pull_path(number)}/notes", {"body": body})["id"])
 
-    def _as_comment(self, number: int, note: Json) -> Comment:
+    def _as_comment(self, number: int, note: JsonObject) -> Comment:
         id = integer(note["id"])
         url = f"{self.location.web_url}/{self.location.path}/-/merge_requests/{number}#note_{id}"
         return Comment(id, text(note["body"]), _author(note), fields.edited(note), url)
@@ -133,7 +133,7 @@ class GitLab(Client):
         path = f"{self._pull_path(pull.number)}/draft_notes"
         diff = self._diff(pull)
         done = self._published(pull)  # publishing is not atomic, so an earlier try may have begun
-        drafts: list[Json] = [] if (None, body) in done else [{"note": body}]
+        drafts: list[JsonObject] = [] if (None, body) in done else [{"note": body}]
         for each in inlines:
             if (each.path, each.body) not in done:
                 position = diff | {"old_path": each.old_path, "new_path": each.path}
@@ -153,7 +153,7 @@ class GitLab(Client):
                         self.api.delete(leftover)
             raise
 
-    def _diff(self, pull: Pull) -> Json:
+    def _diff(self, pull: Pull) -> JsonObject:
         for version in self.api.pages(f"{self._pull_path(pull.number)}/versions"):
             if version["head_commit_sha"] == pull.head:
                 ends = {
@@ -177,7 +177,7 @@ class GitLab(Client):
         return bool(required) and not project.get("allow_merge_on_skipped_pipeline")
 
 
-def _author(item: Json) -> Actor:
+def _author(item: JsonObject) -> Actor:
     user = item["author"]
     if user is None or user["username"] == "ghost":
         return Actor(None, "ghost")
@@ -185,5 +185,5 @@ def _author(item: Json) -> Actor:
     return Actor(None if item.get("imported") else integer(user["id"]), text(user["username"]))
 
 
-def _file_of(note: Json) -> str | None:
+def _file_of(note: JsonObject) -> str | None:
     return text(note["position"]["new_path"]) if note.get("type") == "DiffNote" else None

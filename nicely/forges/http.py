@@ -14,7 +14,7 @@ from nicely.forges.location import Location, is_loopback
 from nicely.system import secrets
 from nicely.system.errors import Unavailable
 
-Json = dict[str, Any]
+JsonObject = dict[str, Any]
 _Shape = TypeVar("_Shape")
 
 ATTEMPTS = 3
@@ -74,10 +74,10 @@ class Api:
             message = f"The proxy or certificate settings are unusable: {error}"
             raise Unavailable("forge-config", secrets.redact(message)) from None
 
-    def get(self, path: str) -> Json:
+    def get(self, path: str) -> JsonObject:
         return self._decoded(self._request("GET", self._url(path)), dict)
 
-    def post(self, path: str, body: Json) -> Json:
+    def post(self, path: str, body: JsonObject) -> JsonObject:
         reply = self._request("POST", self._url(path), body)
         return {} if reply.status == 204 else self._decoded(reply, dict)
 
@@ -91,7 +91,7 @@ class Api:
         *,
         conditional: bool = False,
         filtered: bool = False,
-    ) -> Iterator[Json]:
+    ) -> Iterator[JsonObject]:
         """Every item once. `filtered` is for a list whose total counts items that we may not see.
 
         Pages are asked for by number: a forge behind a proxy links to a name that is not ours.
@@ -132,7 +132,11 @@ class Api:
         return httpx.URL(f"{self._root}/").join(path)
 
     def _request(
-        self, method: str, url: httpx.URL, body: Json | None = None, known: _Reply | None = None
+        self,
+        method: str,
+        url: httpx.URL,
+        body: JsonObject | None = None,
+        known: _Reply | None = None,
     ) -> _Reply:
         """Repeat a read after any passing failure, a write only if it surely did not happen."""
         what = f"{method} {url.path}"
@@ -166,7 +170,7 @@ class Api:
         raise failure
 
     def _follow(
-        self, method: str, url: httpx.URL, body: Json | None, headers: dict[str, str]
+        self, method: str, url: httpx.URL, body: JsonObject | None, headers: dict[str, str]
     ) -> _Reply:
         # By hand, since httpx turns a redirected POST into a GET that succeeds.
         for _ in range(MAX_REDIRECTS + 1):
@@ -185,7 +189,7 @@ class Api:
         raise Refused(reply.status, "forge-redirect", f"{self._host} redirects without end.")
 
     def _send(
-        self, method: str, url: httpx.URL, body: Json | None, headers: dict[str, str]
+        self, method: str, url: httpx.URL, body: JsonObject | None, headers: dict[str, str]
     ) -> _Reply:
         deadline = time.monotonic() + LONGEST_REPLY_SECONDS
         content = bytearray()

@@ -52,7 +52,7 @@ class Location:
 
 
 @dataclass(frozen=True)
-class _Remote:
+class _RemoteUrl:
     host: str | None
     origin: str | None
     """Scheme, host and port, for an HTTP(S) remote."""
@@ -132,7 +132,7 @@ def checked_api_url(kind: Kind, url: str) -> str:
     return parts.geturl()
 
 
-def _at(kind: Kind, api_url: str, remote: _Remote, *, configured: bool = False) -> Location:
+def _at(kind: Kind, api_url: str, remote: _RemoteUrl, *, configured: bool = False) -> Location:
     api_url = checked_api_url(kind, api_url)
     parts = remote.path.split("/")
     if remote.host is None:
@@ -147,24 +147,24 @@ def _at(kind: Kind, api_url: str, remote: _Remote, *, configured: bool = False) 
     return Location(kind, api_url, host_of(api_url), "/".join(parts), configured)
 
 
-def _parse(url: str) -> _Remote:
+def _parse(url: str) -> _RemoteUrl:
     host = origin = None
     path = url
     if "://" in url:
         try:
             parts = urlsplit(url)
         except ValueError:
-            return _Remote(None, None, "")
+            return _RemoteUrl(None, None, "")
         host, path = parts.hostname, unquote(parts.path)
         if parts.scheme in ("http", "https"):
             origin = f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}"
     elif match := _SCP_LIKE.fullmatch(url):
         host, path = match[1].strip("[]").lower(), match[2]
     path = path.strip("/").removesuffix(".git").rstrip("/")
-    return _Remote(host and _SAME_SITE.get(host, host), origin, path)
+    return _RemoteUrl(host and _SAME_SITE.get(host, host), origin, path)
 
 
-def _usual_api(kind: Kind, remote: _Remote) -> str:
+def _usual_api(kind: Kind, remote: _RemoteUrl) -> str:
     host = remote.host or ""
     if kind == "github" and is_github_cloud(host):
         return f"https://api.{host}"

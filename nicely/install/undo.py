@@ -16,7 +16,7 @@ from nicely.git.repo import Repo
 from nicely.system import home
 
 
-class _Change(BaseModel):
+class _FileEdit(BaseModel):
     """Contents are kept one character a byte."""
 
     before: str | None
@@ -27,15 +27,13 @@ class _Change(BaseModel):
     settings: list[dict[str, Any]] = []
 
 
-_CHANGES = TypeAdapter(dict[str, _Change])
+_EDITS = TypeAdapter(dict[str, _FileEdit])
 
 
 class Undo:
     def __init__(self, repo: Repo) -> None:
         self._file, self._top = repo.state / "hooks-undo.json", repo.common_dir
-        self._changes = _CHANGES.validate_json(
-            self._file.read_bytes() if self._file.exists() else "{}"
-        )
+        self._edits = _EDITS.validate_json(self._file.read_bytes() if self._file.exists() else "{}")
 
     def write(
         self,
@@ -45,33 +43,33 @@ class Undo:
         settings: dict[str, Any] | None = None,
     ) -> None:
         """`line` or `settings` is what was added, in case someone else edits the file later."""
-        with self.changing(file) as change:
-            change.lines += [line] if line else []
-            change.settings += [settings] if settings else []
+        with self.changing(file) as edit:
+            edit.lines += [line] if line else []
+            edit.settings += [settings] if settings else []
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(data)
 
     @contextmanager
-    def changing(self, file: Path) -> Iterator[_Change]:
+    def changing(self, file: Path) -> Iterator[_FileEdit]:
         new = [os.path.relpath(folder, self._top) for folder in file.parents if not folder.exists()]
         name = os.path.relpath(file, self._top)
         now = _content(file)
-        change = self._changes.setdefault(name, _Change(before=now, after=now, folders=new))
-        change.before = _undone(now, change)
-        yield change
-        change.after = _content(file)
-        home.write(self._file, _CHANGES.dump_json(self._changes))
+        edit = self._edits.setdefault(name, _FileEdit(before=now, after=now, folders=new))
+        edit.before = _undone(now, edit)
+        yield edit
+        edit.after = _content(file)
+        home.write(self._file, _EDITS.dump_json(self._edits))
 
     def all(self) -> list[str]:
         restored = []
-        for name, change in reversed(self._changes.items()):
+        for name, edit in reversed(self._edits.items()):
             file = Path(os.path.normpath(self._top / name))
             now = _content(file)
-            if (wanted := _undone(now, change)) != now:
+            if (wanted := _undone(now, edit)) != now:
                 file.unlink() if wanted is None else file.write_bytes(wanted.encode("latin-1"))
                 restored.append(str(file))
             with contextlib.suppress(OSError):
-                for folder in change.folders:
+                for folder in edit.folders:
                     (self._top / folder).rmdir()
         self._file.unlink(missing_ok=True)
         return restored
@@ -90,15 +88,15 @@ def _content(file: Path) -> str | None:
     return file.read_bytes().decode("latin-1") if file.exists() else None
 
 
-def _undone(text: str | None, change: _Change) -> str | None:
+def _undone(text: str | None, edit: _FileEdit) -> str | None:
     """What was there before or, if someone has edited the file since, theirs without ours."""
-    if text == change.after:
-        return change.before
+    if text == edit.after:
+        return edit.before
     if text is None:
         return None
-    for line in change.lines:
+    for line in edit.lines:
         text = text.replace(line, "", 1)
-    for ours in change.settings:
+    for ours in edit.settings:
         with contextlib.suppress(ValueError):
             data = text.encode("latin-1")
             theirs = json.loads(data)
