@@ -50,7 +50,7 @@ class GitLab(Client):
         try:
             self.api.post(path, {**job, "state": word})
         except Refused as refusal:
-            if "Cannot transition" not in refusal.message:
+            if "Cannot transition" not in refusal.reason:
                 raise
             # A pending job cannot become pending again, but a finished one gets a successor.
             self.api.post(path, {**job, "state": "canceled"})

@@ -35,9 +35,12 @@ _READ_ONLY = (
 class Refused(Unavailable):
     """The forge said no, so nothing was written."""
 
-    def __init__(self, status: int, code: str, message: str, fix: str | None = None) -> None:
+    def __init__(
+        self, status: int, code: str, message: str, fix: str | None = None, reason: str = ""
+    ) -> None:
         super().__init__(code, message, fix)
         self.status = status
+        self.reason = reason  # in the forge's own words
 
 
 class Unsure(Unavailable):
@@ -209,8 +212,8 @@ class Api:
         )
 
     def _failure(self, method: str, what: str, reply: _Reply) -> Unavailable:
-        status = reply.status
-        said = f"{self._host} answered {status} to {what}{_reason(reply)}."
+        status, reason = reply.status, _reason(reply)
+        said = f"{self._host} answered {status} to {what}" + (f" ({reason})." if reason else ".")
         if (wait := _asked_wait(reply)) is not None:
             message = f"{said} Its rate limit lifts in about {wait:.0f} s."
             return Refused(429, "forge-rate-limit", message)
@@ -227,9 +230,8 @@ class Api:
             ),
             404: ("forge-not-found", " It does not exist, or the token may not see it."),
         }.get(status, ("forge-refused", ""))
-        return Refused(
-            status, code, said + cause, "nicely auth login" if status in (401, 403) else None
-        )
+        fix = "nicely auth login" if status in (401, 403) else None
+        return Refused(status, code, said + cause, fix, reason)
 
 
 def _asked_wait(reply: _Reply) -> float | None:
@@ -253,5 +255,4 @@ def _reason(reply: _Reply) -> str:
     except (ValueError, AttributeError, RecursionError):
         return ""
     # Redacted before it is cut, or half a token would get through.
-    shown = "".join(c if c.isprintable() else " " for c in secrets.redact(said)[:300])
-    return f" ({shown})" if shown else ""
+    return "".join(c if c.isprintable() else " " for c in secrets.redact(said)[:300])

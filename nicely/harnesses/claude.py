@@ -99,8 +99,8 @@ class Claude:
             fix = "nicely review claude"
         elif exit_code != 0 or result.get("is_error") is not False:
             errors = "; ".join(map(str, output.items(result, "errors")))
-            cause = errors or output.text(result, "result")
-            failure = output.stopped(_PROGRAM.title, cause, stderr, exit_code)
+            cause = output.complaint(errors or output.text(result, "result"), stderr)
+            failure = output.failure(_PROGRAM.title, cause, exit_code)
             if result.get("api_error") == "no_credential" or result.get("api_error_status") == 401:
                 fix = "claude auth login"
         elif result.get("structured_output") is not None:

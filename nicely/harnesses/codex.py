@@ -94,16 +94,15 @@ class Codex:
 
     def outcome(self, job: ReviewJob, stdout: str, stderr: str, exit_code: int) -> Outcome:
         stream = output.events(stdout)
-        completed, failed = (
-            output.last(stream, "turn.completed"),
-            output.last(stream, "turn.failed"),
-        )
+        completed = output.last(stream, "turn.completed")
+        failed = output.last(stream, "turn.failed")
         done = [output.table(one, "item") for one in stream if one.get("type") == "item.completed"]
         answer = failure = fix = None
         if exit_code != 0 or failed or not completed:
-            cause = output.text(failed.get("error") or output.last(stream, "error"), "message")
-            failure = output.stopped(_PROGRAM.title, cause, stderr, exit_code)
-            fix = "codex login" if "401 Unauthorized" in failure else None
+            error = failed.get("error") or output.last(stream, "error")
+            cause = output.complaint(output.text(error, "message"), stderr)
+            failure = output.failure(_PROGRAM.title, cause, exit_code)
+            fix = "codex login" if cause and "401 Unauthorized" in cause else None
         elif (answer := output.text(output.last(done, "agent_message"), "text")) is None:
             failure = output.NO_ANSWER
         return Outcome(

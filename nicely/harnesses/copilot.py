@@ -62,8 +62,8 @@ class Copilot:
         answer = failure = fix = None
         if exit_code != 0 or result.get("exitCode") != 0:
             error = output.table(output.last(stream, "session.error"), "data")
-            cause = output.text(error, "message")
-            failure = output.stopped(_PROGRAM.title, cause, stderr, exit_code)
+            cause = output.complaint(output.text(error, "message"), stderr)
+            failure = output.failure(_PROGRAM.title, cause, exit_code)
             if error.get("statusCode") == 401 or "No authentication information" in stderr:
                 fix = "copilot login"
         elif message.get("toolRequests") or (answer := output.text(message, "content")) is None:

@@ -81,11 +81,15 @@ def activity(tool: str | None, arguments: object) -> str:
     return _one_line(doing, _LONGEST_PROGRESS)
 
 
-def stopped(title: str, cause: str | None, stderr: str, exit_code: int) -> str:
-    """Why a run failed: in the harness's own words if it gave any."""
+def complaint(reported: str | None, stderr: str) -> str | None:
+    """Return the harness's own words for a failure: what it reported, or else its stderr's end."""
     lines = [line for line in stderr.splitlines() if line.strip() and not line[0].isspace()]
-    cause = cause or " ".join(lines[-3:]) or f"it ended early, with exit code {exit_code}"
-    return f"{title} failed: {_one_line(cause, _LONGEST_CAUSE)}"
+    words = reported or " ".join(lines[-3:])
+    return _one_line(words, _LONGEST_CAUSE) if words else None
+
+
+def failure(title: str, cause: str | None, exit_code: int) -> str:
+    return f"{title} failed: {cause or f'it ended early, with exit code {exit_code}'}"
 
 
 def _one_line(words: str, limit: int) -> str:
