@@ -1,4 +1,4 @@
-"""A journal: start hooks' payloads and git's ref trace, appended to one file as they happen.
+"""A journal is a file to which start hooks' payloads and git's ref trace are appended live.
 
 Our own lines begin with `nicely`. Everything else is git's GIT_TRACE_REFS and GIT_TRACE_SETUP
 output, a debug format that `launcher.self_test` checks for each git version.
@@ -60,7 +60,7 @@ class Move(NamedTuple):
 
 
 class Named(NamedTuple):
-    """A revision that a git command was given."""
+    """A git command was given this revision."""
 
     revision: str
 
@@ -81,18 +81,20 @@ Event = Move | Named | Picked | Merging
 
 @dataclass(frozen=True)
 class Claim:
+    """A claim says that a commit was made, and which sessions were running then."""
+
     commit: str
     sessions: list[Session]
-    """Empty where no start hook had fired."""
+    """This is empty where no start hook had fired."""
     end: int
-    """Where its line ends in the journal."""
+    """This is the offset in the journal at which the claim's line ends."""
     move: Move | None = None
     elsewhere: bool = False
     """The git process seems to have run in another repository."""
     marks: str | None = None
-    """From a git hook: its folder, then the variables that select among the reported sessions."""
+    """A git hook sets this: its folder, then the variables that select among reported sessions."""
     onto: str | None = None
-    """From a git hook: where HEAD stood when the commit began."""
+    """A git hook sets this to where HEAD stood when the commit began."""
 
 
 @dataclass
@@ -102,9 +104,9 @@ class Journal:
     claims: list[Claim] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     rewrote: dict[str, set[str]] = field(default_factory=dict)
-    """Commit, to the commits that git says it replaces."""
+    """This maps a commit to the commits that git says it replaces."""
     staged: dict[str, set[str]] = field(default_factory=dict)
-    """Commit, to the commits whose work was waiting in the index on top of it."""
+    """This maps a commit to the commits whose work was waiting in the index on top of it."""
 
 
 def folder(repo: Repo) -> Path:
@@ -116,7 +118,7 @@ def environment(path: Path) -> dict[str, str]:
 
 
 def start_hook(harness: str, path: Path) -> str:
-    """Prints nothing, since a start hook's output would reach the model."""
+    """Return a shell command that journals a start. It is silent: the model would see output."""
     payload = "\"$(tr -d '\\r\\n')\""
     return f"printf '\\nnicely start {harness} %s\\n' {payload} >> {shlex.quote(str(path))}"
 
@@ -127,7 +129,7 @@ def append(path: Path, *lines: str) -> None:
 
 
 def text_of(data: bytes) -> str:
-    """One character a byte, so that a position in the text is an offset in the file."""
+    """Decode one character a byte, so that a position in the text is an offset in the file."""
     return data.decode("latin-1")
 
 
@@ -137,30 +139,31 @@ def read(path: Path, common_dir: Path | None = None) -> Journal:
 
 def starts(text: str) -> Iterator[tuple[str, "Start"]]:
     for match in re.finditer(r"^nicely start (.*)\n", text, re.M):
-        if started := _start(match[1]):
+        if started := _parse_start(match[1]):
             yield started
 
 
 def parse(text: str, common_dir: Path | None = None) -> Journal:
-    """A line that is torn, or that makes no sense, is passed over."""
+    """Return what the journal says. A line that is torn, or that makes no sense, is skipped."""
     reader = _Reader(common_dir)
     for line in _LINE.finditer(text):
         if line["verb"]:
-            reader.ours(line["verb"], line["rest"], line.end())
+            reader.own_line(line["verb"], line["rest"], line.end())
         elif line["ref"]:
-            reader.moved(Move(_name(line["ref"]), *line.group("old", "new", "why")), line.end())
+            move = Move(_decode_name(line["ref"]), *line.group("old", "new", "why"))
+            reader.ref_update(move, line.end())
         elif line["read"]:
-            reader.looked_up(line["read"], line["value"])
+            reader.ref_read(line["read"], line["value"])
         else:
-            reader.set_up(line["setup"], _name(line["place"]))
+            reader.setup_line(line["setup"], _decode_name(line["place"]))
     return reader.journal
 
 
-def _name(text: str) -> str:
+def _decode_name(text: str) -> str:
     return os.fsdecode(text.encode("latin-1"))
 
 
-def _start(text: str) -> tuple[str, "Start"] | None:
+def _parse_start(text: str) -> tuple[str, "Start"] | None:
     harness, _, rest = text.partition(" ")
     try:
         payload = strict.loads(rest)
@@ -178,18 +181,18 @@ class _Reader:
         self._common_dir = common_dir
         self._version: str | None = None
         self._git_dir, self._cwd = "", ""
-        self._names: set[str] = set()
-        self._named: dict[str, None] = {}
+        self._tried_as_tags: set[str] = set()
+        self._revisions: dict[str, None] = {}
         self._onto: dict[str, str] = {}
         self._last: tuple[str, ...] = ()
 
-    def ours(self, verb: str, rest: str, end: int) -> None:
+    def own_line(self, verb: str, rest: str, end: int) -> None:
         journal, words = self.journal, rest.split(" ")
         if verb == "launch" and len(words) == 3 and _WORD.fullmatch(words[0]):
             self._version, journal.key = words[0], " ".join(words[1:])
         elif verb == "session" and len(words) == 4 and all(map(_WORD.fullmatch, words)):
             journal.sessions.append(Session(*words))
-        elif verb == "start" and self._version and (started := _start(rest)):
+        elif verb == "start" and self._version and (started := _parse_start(rest)):
             harness, start = started
             journal.sessions.append(Session(start.session, harness, self._version, start.source))
         elif verb == "made" and _SHA.fullmatch(rest):
@@ -205,7 +208,7 @@ class _Reader:
             table = journal.rewrote if verb == "rewrote" else journal.staged
             table.setdefault(words[1], set()).add(words[0])
 
-    def moved(self, move: Move, end: int) -> None:
+    def ref_update(self, move: Move, end: int) -> None:
         last, self._last = self._last, move
         if move[1:] == last[1:] and move.ref != last[0]:
             return  # the same update, once for HEAD and once for its branch
@@ -213,37 +216,36 @@ class _Reader:
         if move.ref == "CHERRY_PICK_HEAD":
             events += [Picked(move.new)] if move.new != ZERO else []
         elif move.ref == "ORIG_HEAD" and move.message == "updating ORIG_HEAD":
-            events.append(Merging(move.new, tuple(self._named)))
+            events.append(Merging(move.new, tuple(self._revisions)))
         else:
             events.append(move)
         if move.creates:
             sessions = self.journal.sessions[-1:]
-            self.journal.claims.append(Claim(move.new, sessions, end, move, self._elsewhere()))
+            self.journal.claims.append(Claim(move.new, sessions, end, move, self._ran_elsewhere()))
 
-    def looked_up(self, ref: str, value: str) -> None:
-        """Git tries each name on its command line as a tag first; it does that for nothing else."""
+    def ref_read(self, ref: str, value: str) -> None:
+        """Note a ref that git read. Git tries a tag first only for a name on its command line."""
         if ref == "CHERRY_PICK_HEAD":
             self.journal.events += [Picked(value)] if value != "-1" else []
             return
         _, kind, name = ref.split("/", 2)
         if kind == "tags":
-            self._names.add(name)
+            self._tried_as_tags.add(name)
         revision = value if value != "-1" else name
-        fresh = name in self._names and name != "HEAD" and revision not in self._named
+        fresh = name in self._tried_as_tags and name != "HEAD" and revision not in self._revisions
         if fresh and re.fullmatch("[0-9a-f]{4,40}", revision):
-            self._named[revision] = None
+            self._revisions[revision] = None
             self.journal.events.append(Named(revision))
 
-    def set_up(self, name: str, place: str) -> None:
+    def setup_line(self, name: str, place: str) -> None:
         if name == "cwd":
             self._cwd = place
         else:
-            self._git_dir, self._names, self._named = place, set(), {}
+            self._git_dir, self._tried_as_tags, self._revisions = place, set(), {}
 
-    def _elsewhere(self) -> bool:
+    def _ran_elsewhere(self) -> bool:
         if self._common_dir is None or "\0" in self._cwd + self._git_dir:
             return False
         place = os.path.join(self._cwd, self._git_dir)
-        return place != str(self._common_dir) and os.path.realpath(place) != os.path.realpath(
-            self._common_dir
-        )
+        ours = str(self._common_dir)
+        return place != ours and os.path.realpath(place) != os.path.realpath(ours)

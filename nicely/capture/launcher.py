@@ -1,4 +1,4 @@
-"""Running a harness with a journal. No git hook is installed, and no Python runs in a commit."""
+"""Run a harness with a journal. No git hook is installed, and no Python runs in a commit."""
 
 import importlib
 import os
@@ -26,7 +26,7 @@ _FROM_THE_KEYBOARD = (signal.SIGINT, signal.SIGQUIT)
 
 
 def shell_sessions(repo: Repo) -> list[Session]:
-    """Inside a recorded session `shell` is that same session, as a subagent would be."""
+    """Return the sessions around us, which `shell` joins as a subagent would, or else a new one."""
     return plain_sessions.surrounding(repo) or [Session(str(uuid.uuid4()), SHELL, __version__)]
 
 
@@ -58,7 +58,7 @@ def command(repo: Repo, path: Path, harness: str, args: Sequence[str]) -> Comman
 
 
 def run(launch: Command) -> int:
-    """The command's exit code. It keeps our terminal, and gets the signals that are sent to us."""
+    """Run the command and return its exit code. It keeps our terminal, and gets our signals."""
     child: subprocess.Popen[bytes] | None = None
     early: list[int] = []
 
@@ -95,7 +95,7 @@ def run(launch: Command) -> int:
 
 
 def self_test(repo: Repo) -> str:
-    """Git's version. Once for each, prove that its trace still reads as we expect."""
+    """Return git's version. Once for each version, prove that we can still read its trace."""
     found = re.search(r"(\d+)\.(\d+)[\w.]*", git("--version").decode())
     if not found or (int(found[1]), int(found[2])) < OLDEST_GIT:
         raise Unavailable("old-git", "nicely needs git {}.{} or newer.".format(*OLDEST_GIT))

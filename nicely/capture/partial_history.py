@@ -1,4 +1,4 @@
-"""As much history as this clone holds. The gate refuses a cut history; recording must go on."""
+"""Read as much history as this clone holds. The gate refuses a cut history; recording goes on."""
 
 from collections.abc import Iterable
 from graphlib import TopologicalSorter
@@ -11,7 +11,7 @@ from nicely.system.errors import Unavailable
 
 class PartialHistory(Objects):
     def commits(self, revisions: Iterable[str]) -> list[str]:
-        """Those that name a commit here. A journal also sees other repositories."""
+        """Return the commits of those revisions that exist here. Journals see other repos too."""
         found = []
         for revision in dict.fromkeys(revisions):
             try:

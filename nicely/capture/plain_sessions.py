@@ -1,4 +1,7 @@
-"""Whose is a command that no launcher started? Variables only select among reported sessions."""
+"""Find the session behind a command that no launcher started.
+
+Environment variables only select among the sessions that a start hook has reported.
+"""
 
 import os
 import re
@@ -22,18 +25,18 @@ def starts_file(repo: Repo) -> Path:
 
 
 def marks_in_shell() -> str:
-    """A shell word that expands to the variables that `select` reads."""
+    """Return a shell word that expands to the variables that `select` reads."""
     return "".join(f"${{{name}:+\t{name}=${name}}}" for name in _VARIABLES)
 
 
 def select(repo: Repo, marks: str) -> list[Session]:
-    """The sessions behind a commit that a git hook saw. An agent's is never a person's."""
+    """Return the sessions behind a commit that a git hook saw. An agent's is never a person's."""
     variables = dict(mark.partition("=")[::2] for mark in marks.split("\t")[1:])
     return reported(repo, variables) if variables else [_person(repo)]
 
 
 def surrounding(repo: Repo) -> list[Session]:
-    """The recorded sessions that this process runs inside. Nested agents leave more than one."""
+    """Return the recorded sessions that this process runs in. Nested agents make several."""
     found = reported(repo, os.environ)
     if (launched := os.environ.get(journal.VARIABLE)) and os.path.isfile(launched):
         found = [*journal.read(Path(launched)).sessions[-1:], *found]
@@ -58,7 +61,10 @@ def reported(repo: Repo, variables: Mapping[str, str]) -> list[Session]:
 
 
 def _version(name: str, variables: Mapping[str, str]) -> str | None:
-    """None if too old. An editor runs a copy of its own, so the session's word comes first."""
+    """Return the harness's version, or None if it is too old.
+
+    An editor runs a copy of its own, so the version in the session's variables comes first.
+    """
     harness = harnesses.get(name)
     told = {
         "claude": re.search(r"claude-code_(\d+)-(\d+)-(\d+)", variables.get("AI_AGENT", "")),
@@ -73,7 +79,7 @@ def _version(name: str, variables: Mapping[str, str]) -> str | None:
 
 
 def _person(repo: Repo) -> Session:
-    """All commits made by hand in one clone are one session."""
+    """Return the one session that stands for all commits made by hand in this clone."""
     file = repo.state / "person"
     if not file.exists():
         home.write(file, str(uuid.uuid4()).encode(), replace=False)

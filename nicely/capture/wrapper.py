@@ -1,4 +1,4 @@
-"""A `git` to lead a session's PATH, which keeps the ref trace from breaking `git branch`."""
+"""Put a `git` wrapper first on a session's PATH, so the ref trace does not break `git branch`."""
 
 import os
 import re
@@ -20,16 +20,17 @@ def environment(repo: Repo) -> dict[str, str]:
         and re.match(r"(branch|bundle|checkout|stash|switch|worktree)\b", value)
     ]
     script = Path(__file__).with_name("git.sh").read_text()
-    _keep(folder / "git", script.replace("@ALIASES@", "".join(aliases)))
+    _write_if_changed(folder / "git", script.replace("@ALIASES@", "".join(aliases)))
     # A login shell may set PATH afresh. Bash reads this file after it has.
-    _keep(folder / "login", f"! shopt -q login_shell || PATH={shlex.quote(str(folder))}:$PATH\n")
+    login = f"! shopt -q login_shell || PATH={shlex.quote(str(folder))}:$PATH\n"
+    _write_if_changed(folder / "login", login)
     return {
         "PATH": os.pathsep.join([str(folder), *os.get_exec_path()]),
         "BASH_ENV": os.environ.get("BASH_ENV") or str(folder / "login"),
     }
 
 
-def _keep(file: Path, text: str) -> None:
+def _write_if_changed(file: Path, text: str) -> None:
     if not (os.access(file, os.X_OK) and file.read_bytes() == os.fsencode(text)):
         home.write(file, os.fsencode(text))
         file.chmod(0o700)

@@ -1,4 +1,4 @@
-"""GitHub, GitLab and Gitea behind one protocol. httpx is imported only by `connect`."""
+"""This package puts GitHub, GitLab and Gitea behind one protocol. Only `connect` loads httpx."""
 
 from collections.abc import Callable
 

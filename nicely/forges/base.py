@@ -1,4 +1,4 @@
-"""What every forge offers, in words that belong to none of them."""
+"""These types say what every forge offers, in words that belong to none of them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,21 +13,21 @@ State = Literal["success", "failure", "other"]
 class Status:
     context: str
     state: State
-    """`other` is any state that is neither; it is published as pending."""
+    """`other` stands for any state but success and failure. It is published as pending."""
     description: str
 
 
 @dataclass(frozen=True)
 class Actor:
     id: int | None
-    """The account's ID. None for a deleted account and for a GitHub Bot, which is no user."""
+    """This is the account's ID. A deleted account has none, nor has a GitHub Bot: it is no user."""
     login: str
     app_id: int | None = None
-    """Set only for a GitHub Bot that acts through its App."""
+    """This is set only for a GitHub Bot that acts through its App."""
 
     @property
     def identity(self) -> str | None:
-        """From immutable IDs alone: a login can be given up and taken by someone else."""
+        """Return `app:ID` or `user:ID`. An ID never changes, but a login can change hands."""
         if self.app_id is not None:
             return f"app:{self.app_id}"
         return None if self.id is None else f"user:{self.id}"
@@ -39,7 +39,7 @@ class Pull:
     head: str
     head_branch: str
     head_ref: str
-    """The ref that holds `head` in the base repository."""
+    """This ref holds `head` in the base repository."""
     target: str
     title: str
     description: str
@@ -48,11 +48,11 @@ class Pull:
     fork: bool
     url: str
     fork_url: str | None = None
-    """Always on the forge's own host. None if there is no fork or it is gone, and in a listing."""
+    """This is always on the forge's host. It is None in a listing, and if no fork exists."""
 
     @property
     def title_and_body(self) -> str:
-        """What a reviewer is shown of it, and so what a record binds."""
+        """Return the text that a reviewer is shown, which is the text that a record binds."""
         return f"{self.title}\n\n{self.description}"
 
 
@@ -69,9 +69,9 @@ class Comment:
 class Inline:
     path: str
     line: int
-    """On the new side."""
+    """This is the line number on the new side of the diff."""
     old_line: int | None
-    """Set for a context line, which GitLab places by both sides."""
+    """This is set for a context line, which GitLab places by its number on both sides."""
     old_path: str
     body: str
 
@@ -83,35 +83,35 @@ class PostedInline:
 
 
 class Forge(Protocol):
-    """One repository on one forge. Every failure is `Unavailable`, never an empty answer."""
+    """A Forge is one repository on one forge. A failure raises `Unavailable`, never looks empty."""
 
     @property
     def kind(self) -> Kind: ...
 
     @property
     def repository(self) -> str:
-        """`host/owner/name` in lower case, the same for an SSH and an HTTPS remote."""
+        """Return `host/owner/name` in lower case, the same for an SSH and an HTTPS remote."""
 
     @property
     def max_comment(self) -> int:
-        """The longest body, in characters."""
+        """Return the greatest length of a comment's body, in characters."""
 
     def status(self, sha: str, context: str) -> Status | None:
-        """The latest status of that context."""
+        """Return the latest status of that context."""
 
     def publish_status(self, sha: str, status: Status, branch: str | None) -> bool:
-        """False if it already stood. True only once it has been read back."""
+        """Publish the status and read it back. Return False if it was already the latest."""
 
     def pull(self, number: int) -> Pull: ...
 
     def pulls(self) -> list[Pull]:
-        """Every open pull request."""
+        """Return every open pull request."""
 
     def comments(self, number: int) -> list[Comment]:
-        """Every comment, oldest first."""
+        """Return every comment, oldest first."""
 
     def comment(self, number: int, body: str) -> Comment:
-        """Post and read back, or adopt an identical unedited comment of ours."""
+        """Post a comment and read it back, or return an identical unedited one of ours."""
 
     def inline_comments(self, number: int) -> list[PostedInline]: ...
 
@@ -121,4 +121,4 @@ class Forge(Protocol):
     def whoami(self) -> Actor: ...
 
     def is_required(self, branch: str, context: str) -> bool | None:
-        """Whether merging needs that status. None if the token may not know."""
+        """Return whether merging needs that status, or None if the token may not know."""

@@ -1,4 +1,4 @@
-"""What started this CI job."""
+"""Read the event that started this CI job."""
 
 import json
 import os
@@ -16,11 +16,11 @@ _QUEUE_BRANCH = re.compile(r"gh-readonly-queue/.+/pr-(\d+)-[0-9a-f]+")
 class CiEvent:
     pull: int | None = None
     head: str | None = None
-    """Never a synthetic merge commit. None where only the API knows, as after a comment."""
+    """This is never a synthetic merge. It is None where only the API knows, as after a comment."""
     target: str | None = None
     branch: str | None = None
     queue: bool = False
-    """`head` is a merge queue's commit, and `pull` the last pull request in it."""
+    """If set, `head` is a merge queue's commit, and `pull` is the last pull request in it."""
 
 
 def event() -> CiEvent | None:

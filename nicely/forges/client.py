@@ -1,4 +1,4 @@
-"""What all forges share: no write counts until it is read back, and none is made twice."""
+"""`Client` is every forge's base: no write counts until it is read back, and none is made twice."""
 
 import functools
 import re
@@ -27,7 +27,7 @@ class Client(ABC):
         ("failure", "error"),
         ("other", "pending"),
     )
-    """Our words and the forge's. A state is published under the first of its words."""
+    """Each pair is our word and the forge's. A state is published under the first of its words."""
 
     def __init__(self, location: Location, token: str) -> None:
         self.location = location
@@ -40,23 +40,23 @@ class Client(ABC):
 
     @parsing
     def publish_status(self, sha: str, status: Status, branch: str | None) -> bool:
-        status = replace(status, description=_fitted(status.description, self.max_description))
+        status = replace(status, description=_status_line(status.description, self.max_description))
         word = next(theirs for ours, theirs in self.states if ours == status.state)
 
-        def stands() -> bool:
+        def is_latest() -> bool:
             latest = self._latest_status(sha, status.context)
             if latest is None or self._status(latest, status.context) != status:
                 return False
-            return self._is_in_place(latest, sha, branch)
+            return self._is_in_right_pipeline(latest, sha, branch)
 
         def publish() -> None:
-            _write("status", lambda: self._post_status(sha, status, word, branch), stands)
+            _deliver("status", lambda: self._post_status(sha, status, word, branch), is_latest)
 
-        if stands():
+        if is_latest():
             return False
         try:
             publish()
-        except _Lost:
+        except _WriteLost:
             publish()  # a second status does no harm, unlike a stale `success`
         return True
 
@@ -78,8 +78,8 @@ class Client(ABC):
 
     @parsing
     def comment(self, number: int, body: str) -> Comment:
-        body = body.strip()  # some forges would; this way all do
-        if self._prepared(body) != body:
+        body = body.strip()  # some forges strip it, so strip it for all
+        if self._storable(body) != body:
             raise Unavailable(
                 "forge-text",
                 "The comment was not posted: the forge would alter it or run part of it. It may "
@@ -93,7 +93,7 @@ class Client(ABC):
             return next((each for each in same if self._is_me(each.author)), None)
 
         self.whoami()  # better to fail before the write than after it
-        return posted() or _write(
+        return posted() or _deliver(
             "comment", lambda: created.append(self._post_comment(number, body)), posted
         )
 
@@ -103,8 +103,8 @@ class Client(ABC):
 
     @parsing
     def review(self, pull: Pull, body: str, inlines: Sequence[Inline]) -> None:
-        body = self._prepared(body)
-        inlines = [replace(each, body=self._prepared(each.body)) for each in inlines]
+        body = self._storable(body)
+        inlines = [replace(each, body=self._storable(each.body)) for each in inlines]
         self.whoami()
         if self._has_review(pull, body, inlines):
             return
@@ -120,7 +120,7 @@ class Client(ABC):
             )
         for path in drafts:
             self.api.delete(path)
-        _write(
+        _deliver(
             "review",
             lambda: self._post_review(pull, body, inlines),
             lambda: self._has_review(pull, body, inlines),
@@ -139,7 +139,7 @@ class Client(ABC):
         return self._whoami()
 
     def _is_me(self, actor: Actor) -> bool:
-        # The login tells Bots apart, whose App a review does not name.
+        # Bots have no ID and a review does not name their App, so the login tells them apart.
         return (actor.id, actor.login) == (self._me.id, self._me.login)
 
     def _status(self, item: JsonObject | None, context: str) -> Status | None:
@@ -149,18 +149,18 @@ class Client(ABC):
         state: State = next((ours for ours, theirs in self.states if theirs == word), "other")
         return Status(context, state, text(item.get("description")))
 
-    def _is_in_place(self, status: JsonObject, sha: str, branch: str | None) -> bool:
+    def _is_in_right_pipeline(self, status: JsonObject, sha: str, branch: str | None) -> bool:
         return True
 
-    def _prepared(self, body: str) -> str:
-        """The body in a form that the forge stores as it is."""
-        body = self._defused(body).strip()
+    def _storable(self, body: str) -> str:
+        """Return the body in a form that the forge stores unchanged."""
+        body = self._escape_commands(body).strip()
         if not 0 < len(body) <= self.max_comment:
             message = f"A comment takes 1 to {self.max_comment} characters, not {len(body)}."
             raise Unavailable("forge-text", message)
         return body
 
-    def _defused(self, body: str) -> str:
+    def _escape_commands(self, body: str) -> str:
         return body
 
     @abstractmethod
@@ -177,7 +177,7 @@ class Client(ABC):
 
     @abstractmethod
     def _pull(self, item: JsonObject) -> Pull | None:
-        """None while it has no head, as just after it is opened."""
+        """Return the pull request, or None while it has no head, as just after it is opened."""
 
     @abstractmethod
     def _fork_url(self, item: JsonObject) -> str | None: ...
@@ -187,7 +187,7 @@ class Client(ABC):
 
     @abstractmethod
     def _comment(self, number: int, id: int) -> Comment | None:
-        """None if that comment is on another pull request."""
+        """Return the comment, or None if it is on another pull request."""
 
     @abstractmethod
     def _post_comment(self, number: int, body: str) -> int: ...
@@ -197,7 +197,7 @@ class Client(ABC):
 
     @abstractmethod
     def _drafts(self, pull: Pull) -> dict[str, set[str]]:
-        """This account's unpublished texts, by the path that deletes them."""
+        """Return this account's unpublished texts, by the API path that deletes them."""
 
     @abstractmethod
     def _post_review(self, pull: Pull, body: str, inlines: Sequence[Inline]) -> None: ...
@@ -221,16 +221,17 @@ def if_visible(read: Callable[[], _T]) -> _T | None:
         raise
 
 
-class _Lost(Unavailable):
+class _WriteLost(Unavailable):
     """A write got no clear answer, and a later read did not show it."""
 
 
-def _write(what: str, write: Callable[[], None], read_back: Callable[[], _T | None]) -> _T:
-    doubt = None
+def _deliver(what: str, write: Callable[[], None], read_back: Callable[[], _T | None]) -> _T:
+    """Make a write, and return what `read_back` then finds. Raise if it finds nothing."""
+    unsure = None
     try:
         write()
     except Unsure as failure:
-        doubt = failure
+        unsure = failure
     try:
         found = read_back()
     except Unavailable as failure:
@@ -238,13 +239,13 @@ def _write(what: str, write: Callable[[], None], read_back: Callable[[], _T | No
         raise Unavailable("forge-unconfirmed", message, failure.fix) from None
     if found:
         return found
-    if doubt:
-        raise _Lost(doubt.code, f"The {what} is not on the forge. {doubt.message}")
+    if unsure:
+        raise _WriteLost(unsure.code, f"The {what} is not on the forge. {unsure.message}")
     message = f"The forge accepted the {what}, but does not show it as it was sent."
     raise Unavailable("forge-unconfirmed", message)
 
 
-def _fitted(description: str, limit: int) -> str:
+def _status_line(description: str, limit: int) -> str:
     # GitHub refuses characters that take four bytes.
     line = " ".join(re.sub("[\0-\x1f\ud800-\udfff\U00010000-\U0010ffff]", " ", description).split())
     return line if len(line) <= limit else f"{line[: limit - 1]}…"

@@ -1,4 +1,4 @@
-"""The `[hosts."HOST"]` tables of the user's own config file."""
+"""Read and write the `[hosts."HOST"]` tables of the user's own config file."""
 
 import tomllib
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ def kind_named(name: object, where: str) -> Kind:
 def hosts() -> dict[str, HostSettings]:
     tables = tomllib.loads(_text()).get("hosts", {})
     if not isinstance(tables, dict):
-        raise _bad("`hosts` must be a table")
+        raise _error("`hosts` must be a table")
     return {name.lower(): _host(name, table) for name, table in tables.items()}
 
 
@@ -50,19 +50,21 @@ def _text() -> str:
     except FileNotFoundError:
         return ""
     except (OSError, ValueError) as error:
-        raise _bad(str(error)) from None
+        raise _error(str(error)) from None
     return text
 
 
 def _host(name: str, table: object) -> HostSettings:
     if not isinstance(table, dict) or not table.keys() <= {"forge", "api_url"}:
-        raise _bad(f'[hosts."{name}"] takes only `forge` and `api_url`, and HOST needs its quotes')
+        raise _error(
+            f'[hosts."{name}"] takes only `forge` and `api_url`, and HOST needs its quotes'
+        )
     api_url = table.get("api_url")
     if not isinstance(api_url, str | None):
-        raise _bad(f'`api_url` of [hosts."{name}"] must be a string')
+        raise _error(f'`api_url` of [hosts."{name}"] must be a string')
     where = f'{home.path(FILE)}: `forge` of [hosts."{name}"]'
     return HostSettings(kind_named(table.get("forge"), where), api_url)
 
 
-def _bad(reason: str) -> Unavailable:
+def _error(reason: str) -> Unavailable:
     return Unavailable("forge-config", f"Cannot read {home.path(FILE)}: {reason}.")

@@ -1,4 +1,4 @@
-"""Finding, keeping and forgetting tokens. Each is tied to one host."""
+"""Find, store and remove forge tokens. Each is tied to one host."""
 
 import base64
 import os
@@ -24,15 +24,15 @@ _GH_SERVER = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 
 
 def token(location: Location) -> str | None:
-    """The token to send to that location, provided that it can travel safely."""
+    """Return the token for that location, if any. Refuse a location that would expose it."""
     location.require_safe_transport()
-    for source, value in _found(location):
+    for source, value in _candidates(location):
         return _checked(value, f"The token in {source}")
     return None
 
 
 def token_source(location: Location) -> str | None:
-    return next((source for source, _ in _found(location)), None)
+    return next((source for source, _ in _candidates(location)), None)
 
 
 def login(host: str, kind: str, api_url: str | None, token: str) -> None:
@@ -43,15 +43,18 @@ def login(host: str, kind: str, api_url: str | None, token: str) -> None:
     if api_url or well_known(name) != forge:
         config.remember(name, config.HostSettings(forge, api_url))
     try:
-        home.write(_file(_served_host(name)), token.encode())
+        home.write(_file(_api_host(name)), token.encode())
     except OSError as error:
         raise Unavailable("forge-token", f"Cannot store the token: {error}.") from None
 
 
 def logout(host: str) -> bool:
-    """Whether there was a token. The host stays a known forge, so nothing falls back quietly."""
+    """Remove the token; return whether there was one.
+
+    The host stays a known forge, so no command quietly treats it as a plain Git remote.
+    """
     try:
-        _file(_served_host(_host_name(host))).unlink()
+        _file(_api_host(_host_name(host))).unlink()
     except FileNotFoundError:
         return False
     except OSError as error:
@@ -60,10 +63,10 @@ def logout(host: str) -> bool:
 
 
 def git_environment(location: Location) -> dict[str, str]:
-    """Additions that make git offer the token to this forge alone, when it asks for a login.
+    """Return variables that make git offer the token to this forge alone, when asked for a login.
 
-    A credential helper, not a header: git follows redirects with extra headers attached, and a
-    second Authorization header beside a CI checkout's own is refused.
+    They set a credential helper, not a header: git follows redirects with extra headers attached,
+    and a second Authorization header beside a CI checkout's own is refused.
     """
     value = token(location) if token_source(location) else None
     if value is None:
@@ -85,7 +88,7 @@ def git_environment(location: Location) -> dict[str, str]:
     return added
 
 
-def _found(location: Location) -> Iterator[tuple[str, str]]:
+def _candidates(location: Location) -> Iterator[tuple[str, str]]:
     for name in ("NICELY_TOKEN", *_variables(location)):
         if value := os.environ.get(name, "").strip():
             yield name, value
@@ -103,7 +106,7 @@ def _found(location: Location) -> Iterator[tuple[str, str]]:
 
 
 def _variables(location: Location) -> Iterator[str]:
-    """The usual variables that are meant for this location's host."""
+    """Yield the names of the usual token variables that are meant for this location's host."""
     ci = {kind: host_of(api) for kind, api in ci_servers()}
 
     def meant(default: str, *names: str) -> bool:
@@ -161,10 +164,10 @@ def _host_name(host: str) -> str:
     return name
 
 
-def _served_host(name: str) -> str:
-    """A configured name may be an SSH alias; its token belongs to the API's host."""
-    mine = config.hosts().get(name)
-    return _host_name(mine.api_url) if mine and mine.api_url else name
+def _api_host(name: str) -> str:
+    """Return the host that a token belongs to: the API's, as `name` may be an SSH alias."""
+    settings = config.hosts().get(name)
+    return _host_name(settings.api_url) if settings and settings.api_url else name
 
 
 def _file(host: str) -> Path:

@@ -1,4 +1,4 @@
-"""Reading a forge's JSON without trusting its shape."""
+"""Read a forge's JSON without trusting its shape."""
 
 import functools
 import re
@@ -50,6 +50,6 @@ def sha(value: object) -> str:
 
 
 def edited(item: JsonObject) -> bool:
-    """To the second, which is all that GitHub and Gitea record."""
+    """Return whether the item was edited. GitHub and Gitea record times only to the second."""
     created, updated = (datetime.fromisoformat(item[key]) for key in ("created_at", "updated_at"))
     return abs(updated - created) >= timedelta(seconds=1)

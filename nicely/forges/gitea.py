@@ -1,4 +1,4 @@
-"""Gitea and Forgejo."""
+"""This is the client for Gitea and Forgejo."""
 
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
@@ -17,7 +17,7 @@ class Gitea(GitHubCompatible):
     page_size = ("limit", 50)
 
     def _latest_status(self, sha: str, context: str) -> JsonObject | None:
-        # Newest first, despite its name. The default order is wrong within one second.
+        # `leastindex` sorts newest first. The default order is wrong within one second.
         statuses = self.api.pages(f"{self._repo}/commits/{sha}/statuses", {"sort": "leastindex"})
         return next((status for status in statuses if status["context"] == context), None)
 
@@ -29,7 +29,7 @@ class Gitea(GitHubCompatible):
             return Actor(None, "ghost")
         return Actor(integer(user["id"]), text(user["login"]))
 
-    def _anchor(self, inline: Inline) -> JsonObject:
+    def _position(self, inline: Inline) -> JsonObject:
         return {"new_position": inline.line}
 
     def _inline_comments(self, number: int) -> Iterator[PostedInline]:

@@ -1,4 +1,4 @@
-"""GitHub and GitHub Enterprise."""
+"""This is the client for GitHub and GitHub Enterprise."""
 
 from collections.abc import Iterator
 from urllib.parse import quote
@@ -28,7 +28,7 @@ class GitHub(GitHubCompatible):
         app = item.get("performed_via_github_app")
         return Actor(None, text(user["login"]), integer(app["id"]) if app else None)
 
-    def _anchor(self, inline: Inline) -> JsonObject:
+    def _position(self, inline: Inline) -> JsonObject:
         return {"line": inline.line, "side": "RIGHT"}
 
     def _inline_comments(self, number: int) -> Iterator[PostedInline]:

@@ -1,4 +1,4 @@
-"""The part of GitHub's API that Gitea copied."""
+"""This is the client for the part of GitHub's API that Gitea copied."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
@@ -59,9 +59,8 @@ class GitHubCompatible(Client):
         return self._as_comment(item) if item["id"] == id and place.endswith(f"/{number}") else None
 
     def _post_comment(self, number: int, body: str) -> int:
-        return integer(
-            self.api.post(f"{self._repo}/issues/{number}/comments", {"body": body})["id"]
-        )
+        created = self.api.post(f"{self._repo}/issues/{number}/comments", {"body": body})
+        return integer(created["id"])
 
     def _as_comment(self, item: JsonObject) -> Comment:
         return Comment(
@@ -93,7 +92,7 @@ class GitHubCompatible(Client):
 
     def _post_review(self, pull: Pull, body: str, inlines: Sequence[Inline]) -> None:
         comments = [
-            {"path": each.path, "body": each.body, **self._anchor(each)} for each in inlines
+            {"path": each.path, "body": each.body, **self._position(each)} for each in inlines
         ]
         review = {"event": "COMMENT", "commit_id": pull.head, "body": body, "comments": comments}
         self.api.post(f"{self._pull_path(pull.number)}/reviews", review)
@@ -115,4 +114,4 @@ class GitHubCompatible(Client):
     def _author(self, item: JsonObject) -> Actor: ...
 
     @abstractmethod
-    def _anchor(self, inline: Inline) -> JsonObject: ...
+    def _position(self, inline: Inline) -> JsonObject: ...

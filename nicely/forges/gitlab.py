@@ -1,4 +1,4 @@
-"""GitLab, where a pull request is a merge request and a status is a job in a pipeline."""
+"""This is the client for GitLab: a pull request is a merge request, a status a pipeline job."""
 
 import contextlib
 import os
@@ -29,24 +29,21 @@ class GitLab(Client):
         named = (s for s in self.api.pages(path, {"name": context}) if s["name"] == context)
         return max(named, key=lambda status: integer(status["id"]), default=None)
 
-    def _place(self, sha: str, branch: str | None) -> JsonObject:
-        """The pipeline that the status should join. A new one would hide the real one's result."""
+    def _pipeline(self, sha: str, branch: str | None) -> JsonObject:
+        """Return fields that name the pipeline to join. A new one would hide the real result."""
         env = os.environ
         here = env.get("CI_PROJECT_PATH", "").lower() == self.location.path.lower()
         if here and env.get("CI_COMMIT_SHA") == sha and env.get("CI_PIPELINE_ID", "").isdecimal():
             return {"pipeline_id": int(env["CI_PIPELINE_ID"])}
         return {"ref": branch} if branch else {}
 
-    def _is_in_place(self, status: JsonObject, sha: str, branch: str | None) -> bool:
-        return all(status.get(key, at) == at for key, at in self._place(sha, branch).items())
+    def _is_in_right_pipeline(self, status: JsonObject, sha: str, branch: str | None) -> bool:
+        return all(status.get(key, at) == at for key, at in self._pipeline(sha, branch).items())
 
     def _post_status(self, sha: str, status: Status, word: str, branch: str | None) -> None:
         path = f"{self._project}/statuses/{sha}"
-        job = {
-            "name": status.context,
-            "description": status.description,
-            **self._place(sha, branch),
-        }
+        pipeline = self._pipeline(sha, branch)
+        job = {"name": status.context, "description": status.description, **pipeline}
         try:
             self.api.post(path, {**job, "state": word})
         except Refused as refusal:
@@ -107,7 +104,7 @@ class GitLab(Client):
         url = f"{self.location.web_url}/{self.location.path}/-/merge_requests/{number}#note_{id}"
         return Comment(id, text(note["body"]), _author(note), fields.edited(note), url)
 
-    def _defused(self, body: str) -> str:
+    def _escape_commands(self, body: str) -> str:
         # A line such as `/merge` runs as its poster. GitLab drops \r before it looks.
         return re.sub(r"(?m)^/(?=\w)", r"\\/", body.replace("\r", "").strip())
 
@@ -125,13 +122,12 @@ class GitLab(Client):
         return {(_file_of(note), note["body"]) for note in notes if self._is_me(_author(note))}
 
     def _has_review(self, pull: Pull, body: str, inlines: Sequence[Inline]) -> bool:
-        return {(None, body), *((each.path, each.body) for each in inlines)} <= self._published(
-            pull
-        )
+        wanted = {(None, body), *((each.path, each.body) for each in inlines)}
+        return wanted <= self._published(pull)
 
     def _post_review(self, pull: Pull, body: str, inlines: Sequence[Inline]) -> None:
         path = f"{self._pull_path(pull.number)}/draft_notes"
-        diff = self._diff(pull)
+        diff = self._diff_position(pull)
         done = self._published(pull)  # publishing is not atomic, so an earlier try may have begun
         drafts: list[JsonObject] = [] if (None, body) in done else [{"note": body}]
         for each in inlines:
@@ -153,7 +149,7 @@ class GitLab(Client):
                         self.api.delete(leftover)
             raise
 
-    def _diff(self, pull: Pull) -> JsonObject:
+    def _diff_position(self, pull: Pull) -> JsonObject:
         for version in self.api.pages(f"{self._pull_path(pull.number)}/versions"):
             if version["head_commit_sha"] == pull.head:
                 ends = {
@@ -169,7 +165,7 @@ class GitLab(Client):
         return _author({"author": self.api.get("user")})
 
     def _is_required(self, branch: str, context: str) -> bool | None:
-        """GitLab cannot require a status by name, only that the whole pipeline succeeds."""
+        """Return whether the whole pipeline must succeed. GitLab cannot require one status."""
         project = self.api.get(self._project)
         required = project.get("only_allow_merge_if_pipeline_succeeds")
         if required is None:

@@ -1,4 +1,4 @@
-"""The one place that speaks HTTP to a forge."""
+"""This is the only module that speaks HTTP to a forge."""
 
 import contextlib
 import json
@@ -26,7 +26,7 @@ MAX_PAGES = 500
 MAX_REDIRECTS = 5
 
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
-_READ_ONLY = (
+_READ_ONLY_ADVICE = (
     " The token lacks the permission. A CI job for a fork's pull request gets a read-only token:"
     " run this from trunk's workflow, or with a token that can write."
 )
@@ -61,7 +61,7 @@ class Api:
         self._root = location.api_url
         self._host = location.host
         self._page_size = page_size
-        self._known: dict[httpx.URL, _Reply] = {}
+        self._cached: dict[httpx.URL, _Reply] = {}
         try:
             self._client = httpx.Client(
                 headers={
@@ -95,7 +95,7 @@ class Api:
         conditional: bool = False,
         filtered: bool = False,
     ) -> Iterator[JsonObject]:
-        """Every item once. `filtered` is for a list whose total counts items that we may not see.
+        """Yield every item once. `filtered` marks a list whose total counts items hidden from us.
 
         Pages are asked for by number: a forge behind a proxy links to a name that is not ours.
         """
@@ -105,10 +105,10 @@ class Api:
         for page in range(1, MAX_PAGES + 1):
             numbered = {**(query or {}), size_name: str(size), "page": str(page)}
             url = self._url(path).copy_merge_params(numbered)
-            known = self._known.get(url)
-            reply = self._request("GET", url, known=known)
+            cached = self._cached.get(url)
+            reply = self._request("GET", url, cached=cached)
             if conditional and "etag" in reply.headers:
-                self._known[url] = reply
+                self._cached[url] = reply
             batch = self._decoded(reply, list)
             before = count
             for item in batch:
@@ -124,8 +124,8 @@ class Api:
                 more = more and count > before
             else:
                 linked = 'rel="next"' in reply.headers.get("link", "")
-                # An unchanged full page can have gained a successor since it was remembered.
-                grown = reply is known and len(batch) == size
+                # An unchanged full page can have gained a successor since it was cached.
+                grown = reply is cached and len(batch) == size
                 more = linked or grown or bool(reply.headers.get("x-next-page"))
             if not more:
                 return
@@ -139,12 +139,12 @@ class Api:
         method: str,
         url: httpx.URL,
         body: JsonObject | None = None,
-        known: _Reply | None = None,
+        cached: _Reply | None = None,
     ) -> _Reply:
-        """Repeat a read after any passing failure, a write only if it surely did not happen."""
+        """Retry a read after any transient failure, a write only if it surely did not happen."""
         what = f"{method} {url.path}"
-        headers = {"If-None-Match": known.headers["etag"]} if known else {}
-        patience = LONGEST_WAIT
+        headers = {"If-None-Match": cached.headers["etag"]} if cached else {}
+        seconds_left = LONGEST_WAIT
         for attempt in range(ATTEMPTS):
             wait = BACKOFF * 2**attempt
             failure: Unavailable
@@ -157,17 +157,17 @@ class Api:
                 )
                 repeatable = method == "GET" or isinstance(error, _NEVER_SENT)
             else:
-                if known and reply.status == 304:
-                    return known
+                if cached and reply.status == 304:
+                    return cached
                 if 200 <= reply.status < 300:
                     return reply
                 failure = self._failure(method, what, reply)
-                asked = _asked_wait(reply)
+                asked = _rate_limit_wait(reply)
                 wait = wait if asked is None else asked
                 busy = asked is not None or reply.status == 409  # GitLab: an update is under way
                 repeatable = busy or (method == "GET" and reply.status >= 500)
-            patience -= wait
-            if not repeatable or patience < 0 or attempt == ATTEMPTS - 1:
+            seconds_left -= wait
+            if not repeatable or seconds_left < 0 or attempt == ATTEMPTS - 1:
                 break
             time.sleep(wait)
         raise failure
@@ -175,7 +175,7 @@ class Api:
     def _follow(
         self, method: str, url: httpx.URL, body: JsonObject | None, headers: dict[str, str]
     ) -> _Reply:
-        # By hand, since httpx turns a redirected POST into a GET that succeeds.
+        # Redirects are followed here: httpx turns a redirected POST into a GET that succeeds.
         for _ in range(MAX_REDIRECTS + 1):
             reply = self._send(method, url, body, headers)
             if reply.status not in (301, 302, 307, 308) or "location" not in reply.headers:
@@ -214,7 +214,7 @@ class Api:
     def _failure(self, method: str, what: str, reply: _Reply) -> Unavailable:
         status, reason = reply.status, _reason(reply)
         said = f"{self._host} answered {status} to {what}" + (f" ({reason})." if reason else ".")
-        if (wait := _asked_wait(reply)) is not None:
+        if (wait := _rate_limit_wait(reply)) is not None:
             message = f"{said} Its rate limit lifts in about {wait:.0f} s."
             return Refused(429, "forge-rate-limit", message)
         if not 400 <= status < 500 or status == 408:
@@ -226,7 +226,7 @@ class Api:
             ),
             403: (
                 "forge-forbidden",
-                " The token may not read this." if method == "GET" else _READ_ONLY,
+                " The token may not read this." if method == "GET" else _READ_ONLY_ADVICE,
             ),
             404: ("forge-not-found", " It does not exist, or the token may not see it."),
         }.get(status, ("forge-refused", ""))
@@ -234,8 +234,8 @@ class Api:
         return Refused(status, code, said + cause, fix, reason)
 
 
-def _asked_wait(reply: _Reply) -> float | None:
-    """Seconds until a rate limit lifts. None if this is no rate limit."""
+def _rate_limit_wait(reply: _Reply) -> float | None:
+    """Return the seconds until a rate limit lifts, or None if the reply is no rate limit."""
     if reply.status not in (403, 429):
         return None
     headers = reply.headers

@@ -1,4 +1,4 @@
-"""Which forge a remote is on. A repository's own files have no say."""
+"""Work out which forge a remote is on. A repository's own files have no say."""
 
 import ipaddress
 import os
@@ -29,7 +29,7 @@ class Location:
     kind: Kind
     api_url: str
     host: str
-    """The host that `api_url` serves, without a port. Tokens are kept under this name."""
+    """This is the host that `api_url` serves, without a port. Tokens are kept under this name."""
     path: str
     configured: bool = False
     """The user wrote `api_url` out, and so may have chosen plain HTTP."""
@@ -55,33 +55,32 @@ class Location:
 class _RemoteUrl:
     host: str | None
     origin: str | None
-    """Scheme, host and port, for an HTTP(S) remote."""
+    """This is the scheme, host and port of an HTTP(S) remote."""
     path: str
 
 
 def locate(remote_url: str) -> Location | None:
-    """None means a plain Git remote."""
+    """Return the remote's place on a forge, or None for a plain Git remote."""
     remote = _parse(remote_url)
     named = os.environ.get("NICELY_FORGE")
     kind = config.kind_named(named, "NICELY_FORGE") if named else None
     if api_url := os.environ.get("NICELY_API_URL"):
-        return _at(kind or _kind_of(api_url), api_url, remote, configured=True)
+        return _located(kind or _kind_of(api_url), api_url, remote, configured=True)
     if remote.host is None:
         if kind:
-            raise _bad(
-                "NICELY_FORGE is set and the remote is a local path: set NICELY_API_URL too."
-            )
+            message = "NICELY_FORGE is set and the remote is a local path: set NICELY_API_URL too."
+            raise _error(message)
         return None
 
-    mine = config.hosts().get(remote.host)
-    kind = kind or (mine.kind if mine else None)
-    if kind and mine and mine.api_url:
-        return _at(kind, mine.api_url, remote, configured=True)
+    settings = config.hosts().get(remote.host)
+    kind = kind or (settings.kind if settings else None)
+    if kind and settings and settings.api_url:
+        return _located(kind, settings.api_url, remote, configured=True)
     for ci_kind, ci_api in ci_servers():
         if host_of(ci_api) == remote.host and kind in (None, ci_kind):
-            return _at(ci_kind, ci_api, remote)
+            return _located(ci_kind, ci_api, remote)
     kind = kind or well_known(remote.host)
-    return _at(kind, _usual_api(kind, remote), remote) if kind else None
+    return _located(kind, _default_api(kind, remote), remote) if kind else None
 
 
 def remote_host(remote_url: str) -> str | None:
@@ -97,7 +96,7 @@ def is_github_cloud(host: str) -> bool:
 
 
 def ci_servers() -> list[tuple[Kind, str]]:
-    """The forge whose CI this is, with its API's URL."""
+    """Return the forge whose CI is running this process, with its API's URL."""
     env = os.environ
     found: list[tuple[Kind, str]] = []
     if api := env.get("CI_API_V4_URL"):
@@ -113,7 +112,7 @@ def ci_servers() -> list[tuple[Kind, str]]:
 
 
 def host_of(address: str) -> str:
-    """The host of a URL or of `HOST[:PORT]`. GitHub's API hosts count as their sites."""
+    """Return the host of a URL or of `HOST[:PORT]`. GitHub's API hosts count as their sites."""
     try:
         return urlsplit(_web_url(address if "://" in address else f"//{address}")).hostname or ""
     except ValueError:
@@ -128,11 +127,13 @@ def checked_api_url(kind: Kind, url: str) -> str:
         sound = False
     if not sound or "@" in parts.netloc or parts.query or parts.fragment:
         # The URL is not repeated, since it may hold a password.
-        raise _bad(f"An API URL looks like https://HOST{_API_ROOTS[kind]}, with no login or query.")
+        raise _error(
+            f"An API URL looks like https://HOST{_API_ROOTS[kind]}, with no login or query."
+        )
     return parts.geturl()
 
 
-def _at(kind: Kind, api_url: str, remote: _RemoteUrl, *, configured: bool = False) -> Location:
+def _located(kind: Kind, api_url: str, remote: _RemoteUrl, *, configured: bool = False) -> Location:
     api_url = checked_api_url(kind, api_url)
     parts = remote.path.split("/")
     if remote.host is None:
@@ -143,7 +144,7 @@ def _at(kind: Kind, api_url: str, remote: _RemoteUrl, *, configured: bool = Fals
     elif remote.origin and (prefix := urlsplit(_web_url(api_url)).path):
         parts = f"/{remote.path}".removeprefix(f"{prefix}/").lstrip("/").split("/")
     if len(parts) < 2 or {"", ".", ".."} & set(parts):
-        raise _bad(f"The remote's path, {remote.path!r}, names no OWNER/NAME on {kind}.")
+        raise _error(f"The remote's path, {remote.path!r}, names no OWNER/NAME on {kind}.")
     return Location(kind, api_url, host_of(api_url), "/".join(parts), configured)
 
 
@@ -164,7 +165,7 @@ def _parse(url: str) -> _RemoteUrl:
     return _RemoteUrl(host and _SAME_SITE.get(host, host), origin, path)
 
 
-def _usual_api(kind: Kind, remote: _RemoteUrl) -> str:
+def _default_api(kind: Kind, remote: _RemoteUrl) -> str:
     host = remote.host or ""
     if kind == "github" and is_github_cloud(host):
         return f"https://api.{host}"
@@ -181,7 +182,7 @@ def _kind_of(api_url: str) -> Kind:
             return kind
     if known := well_known(host_of(api_url)):
         return known
-    raise _bad("NICELY_API_URL does not tell which forge it is: set NICELY_FORGE too.")
+    raise _error("NICELY_API_URL does not tell which forge it is: set NICELY_FORGE too.")
 
 
 def _web_url(api_url: str) -> str:
@@ -196,5 +197,5 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def _bad(message: str) -> Unavailable:
+def _error(message: str) -> Unavailable:
     return Unavailable("forge-config", message)

@@ -1,4 +1,4 @@
-"""The coding agents that nicely can record, one module each, loaded only when asked for."""
+"""A harness is a coding agent that nicely can record. Each has a module, loaded on demand."""
 
 import importlib
 import re
@@ -52,7 +52,7 @@ INHERITED = re.compile(
     r"|COPILOT_(?:PROJECT_DIR|HOOK_DIR|PLUGIN_(?:ROOT|DATA)|CLI_(?:BINARY|RESOLVED)_.*)"
     r")\Z"
 )
-"""What a running session leaks to its children. Logins and provider settings do not match."""
+"""This matches what a session leaks to its children, but not logins or provider settings."""
 
 
 def get(name: str) -> "AuthorHarness":

@@ -1,4 +1,4 @@
-"""What nicely needs from a harness. A harness builds command lines and reads output, no more."""
+"""These protocols say what nicely needs from a harness: to build commands and read output."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,13 +10,13 @@ from typing import Any, Protocol
 class Command:
     argv: list[str]
     env: dict[str, str] = field(default_factory=dict)
-    """Added to the environment that the caller prepared."""
+    """These variables are added to the environment that the caller prepared."""
     cwd: Path | None = None
 
 
 @dataclass(frozen=True)
 class Start:
-    """What a start hook reported. `source` is `startup` only for a fresh root session."""
+    """A start hook reported this session. `source` is `startup` only for a fresh root session."""
 
     session: str
     source: str
@@ -25,39 +25,39 @@ class Start:
 @dataclass(frozen=True)
 class AuthorJob:
     args: Sequence[str]
-    """The user's own arguments."""
+    """These are the user's own arguments to the harness."""
     hook: str
-    """A POSIX shell command that must get each session start's payload on stdin."""
+    """This POSIX shell command must get each session start's payload on stdin."""
     env: Mapping[str, str]
-    """Variables that every shell command of the session must see."""
+    """Every shell command of the session must see these variables."""
     journal_folder: Path
-    """The only folder that a sandbox may be widened by."""
+    """This is the only folder that may be added to what a sandbox can write."""
     scratch: Path
-    """An empty private folder that lives as long as the launch."""
+    """This private folder starts empty and lives as long as the launch."""
 
 
 @dataclass(frozen=True)
 class ReviewJob:
     hook: str
     checkout: Path
-    """Head's files. Hostile: nothing in it may configure or instruct the harness."""
+    """This holds head's files. They are untrusted: none may configure or instruct the harness."""
     material: Path
-    """A folder of files that the prompt refers to, such as the diff. The reviewer must read it."""
+    """This holds files that the prompt refers to, such as the diff. The reviewer must read it."""
     scratch: Path
     schema: dict[str, Any]
-    """The answer's JSON schema."""
+    """This is the JSON schema of the answer."""
     model: str | None
     budget_usd: float | None
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """How a review run ended. `answer` is unvalidated text; `failure` says why it cannot count."""
+    """This is how a review ended. `answer` is unvalidated; `failure` says why it cannot count."""
 
     answer: str | None = None
     failure: str | None = None
     session: str | None = None
-    """The session that the output names, to be matched with what the start hook reported."""
+    """The output names this session. It must match the one that the start hook reported."""
     cost_usd: float | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
@@ -66,14 +66,14 @@ class Outcome:
 
 @dataclass(frozen=True)
 class ProjectHook:
-    """How to declare a start hook for one repository, for sessions that no launcher starts."""
+    """A project hook is a start hook in one repository, for sessions without the launcher."""
 
     path: str
-    """A JSON file, relative to the work tree."""
+    """This is the path of a JSON file, relative to the work tree."""
     settings: dict[str, Any]
-    """To be merged into that file, with lists appended."""
+    """These settings are merged into that file, with lists appended."""
     advice: str | None
-    """What the user must do before the harness runs the hook."""
+    """This says what the user must do before the harness will run the hook."""
 
 
 class AuthorHarness(Protocol):
@@ -85,12 +85,12 @@ class AuthorHarness(Protocol):
     def supports(self, version: str) -> bool: ...
 
     def start(self, payload: Mapping[str, Any]) -> Start | None:
-        """Read a start hook's payload. None if it is not this harness's own."""
+        """Return the start that a hook's payload reports, or None if another harness sent it."""
 
     def author(self, job: AuthorJob) -> Command: ...
 
     def project_hook(self, hook: str) -> ProjectHook | None:
-        """None where its commands are not told their session, so only the launcher can serve."""
+        """Return the hook to declare, or None if its shell commands are not told their session."""
 
 
 class ReviewerHarness(Protocol):
@@ -102,9 +102,9 @@ class ReviewerHarness(Protocol):
         """Return the installed version. Raise `Unavailable`, with a fix, if absent or too old."""
 
     def review(self, job: ReviewJob) -> Command:
-        """An isolated, fresh, read-only run that takes its prompt on stdin."""
+        """Return the command for an isolated, fresh, read-only run, with its prompt on stdin."""
 
     def progress(self, line: str) -> str | None:
-        """A few words for a person about one line of a running review's stdout."""
+        """Return a few words for a person about one line of a running review's stdout."""
 
     def outcome(self, job: ReviewJob, stdout: str, stderr: str, exit_code: int) -> Outcome: ...

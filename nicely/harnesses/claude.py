@@ -1,4 +1,4 @@
-"""Claude Code."""
+"""Run Claude Code as an author or as a reviewer."""
 
 import json
 import math
@@ -15,9 +15,9 @@ from nicely.system.errors import UsageError
 _PROGRAM = Program("Claude Code", "claude", "@anthropic-ai/claude-code", (2, 1, 317))
 _ANSWER_TOOL = "StructuredOutput"
 
-# Even with the project's settings off, these would bring in files named by `@path`, notes that
-# the author's session wrote, instruction files and commit subjects.
-_SHUT_OUT = {
+# These turn off what Claude Code loads even with the project's settings off: files named by
+# `@path`, notes that the author's session wrote, instruction files and commit subjects.
+_ISOLATION_ENV = {
     "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
     "CLAUDE_CODE_DISABLE_CLAUDE_MDS": "1",
@@ -56,7 +56,7 @@ class Claude:
         launch.require_network("claude")
         settings = launch.start_hook(job.hook) | {
             "disableAllHooks": False,
-            "env": _SHUT_OUT,
+            "env": _ISOLATION_ENV,
             "permissions": {
                 "additionalDirectories": [str(job.material)],
                 "deny": [f"Read(/{home.path('').absolute()}/**)"],
@@ -79,7 +79,7 @@ class Claude:
         ]
         if job.budget_usd is not None:
             argv.append(f"--max-budget-usd={job.budget_usd}")
-        return Command(argv, dict(_SHUT_OUT), job.checkout)
+        return Command(argv, dict(_ISOLATION_ENV), job.checkout)
 
     def progress(self, line: str) -> str | None:
         for block in output.items(output.event(line), "message", "content"):

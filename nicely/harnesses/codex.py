@@ -1,4 +1,4 @@
-"""Codex."""
+"""Run Codex as an author or as a reviewer."""
 
 import hashlib
 import json
@@ -54,7 +54,7 @@ class Codex:
         launch.require_network("codex")
         servers = output.table(codex_config.personal(), "mcp_servers")
         settings = _trusted_hook(job.hook, {}) | {
-            # A profile, because --sandbox=read-only would override it and can hide nothing.
+            # Not --sandbox=read-only, which would override this profile and cannot hide a folder.
             "default_permissions": "nicely-review",
             "permissions.nicely-review": {
                 "filesystem": {":root": "read", str(home.path("").resolve()): "deny"}
@@ -116,7 +116,7 @@ class Codex:
 
 
 def _trusted_hook(hook: str, overrides: Mapping[str, Any]) -> dict[str, object]:
-    """Declare the hook after the user's own, and trust it alone, for this launch alone."""
+    """Return settings that add our hook after the user's, and trust only it, for one launch."""
     theirs = output.items(overrides, "hooks", "SessionStart")
     handler = {"type": "command", "command": launch.posix(hook), "timeout": _HOOK_SECONDS}
     identity = {"event_name": "session_start", "hooks": [handler | {"async": False}]}
@@ -141,7 +141,7 @@ def _environment(env: Mapping[str, str], config: Mapping[str, Any]) -> dict[str,
 
 
 def _skills() -> list[Path]:
-    """The user's own skills, which `$name` in a prompt would load even when they are unlisted."""
+    """Return the user's own skill files. `$name` in a prompt loads one even if it is unlisted."""
     roots = (codex_config.folder() / "skills", Path.home() / ".agents/skills")
     patterns = ("*/SKILL.md", "*/*/**/SKILL.md")
     return sorted({file for root in roots for pattern in patterns for file in root.glob(pattern)})

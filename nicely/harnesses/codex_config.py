@@ -1,4 +1,4 @@
-"""Codex's configuration: reading what applies to a launch, and writing `-c` overrides."""
+"""Read the Codex configuration that applies to a launch, and write `-c` overrides."""
 
 import os
 import tomllib
@@ -14,7 +14,7 @@ def folder() -> Path:
 
 
 def personal(profile: str | None = None) -> dict[str, Any]:
-    """What applies in any directory."""
+    """Return the system's and the user's configuration, which applies in any directory."""
     files = [Path("/etc/codex/config.toml"), folder() / "config.toml"]
     if profile:
         files.append(folder() / f"{profile}.config.toml")
@@ -22,7 +22,7 @@ def personal(profile: str | None = None) -> dict[str, Any]:
 
 
 def effective(args: Sequence[str], overrides: Mapping[str, Any]) -> dict[str, Any]:
-    """What applies to a launch with these arguments, a trusted project's files included."""
+    """Return the configuration of a launch with these arguments, a trusted project's included."""
     profiles, _ = launch.take_option(args, "-p", "--profile")
     directories, _ = launch.take_option(args, "-C", "--cd")
     config = {} if "--ignore-user-config" in args else personal(profiles[-1] if profiles else None)

@@ -1,4 +1,4 @@
-"""GitHub Copilot CLI."""
+"""Run GitHub Copilot CLI as an author or as a reviewer."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,7 +8,7 @@ from nicely.harnesses import base, launch, output
 from nicely.harnesses.base import AuthorJob, Command, Outcome, ProjectHook, ReviewJob, Start
 from nicely.harnesses.program import Program
 
-_PROGRAM = Program("Copilot CLI", "copilot", "@github/copilot", (1, 0, 102), outgrows_package=True)
+_PROGRAM = Program("Copilot CLI", "copilot", "@github/copilot", (1, 0, 102), updates_itself=True)
 _USAGE_FILE = "usage.json"
 
 
@@ -20,7 +20,8 @@ class Copilot:
         return output.started(payload.get("sessionId"), payload.get("source"), fresh="new")
 
     def author(self, job: AuthorJob) -> Command:
-        return Command([_PROGRAM.path(), _plugin(job.hook, job.scratch), *job.args], dict(job.env))
+        argv = [_PROGRAM.path(), _plugin_option(job.hook, job.scratch), *job.args]
+        return Command(argv, dict(job.env))
 
     def project_hook(self, hook: str) -> ProjectHook:
         return ProjectHook(
@@ -35,7 +36,7 @@ class Copilot:
         # --add-dir would load its skills and agents.
         argv = [
             _PROGRAM.path(),
-            _plugin(job.hook, job.scratch),
+            _plugin_option(job.hook, job.scratch),
             f"--add-dir={job.material}",
             "--available-tools=view,grep,glob",
             "--no-custom-instructions",
@@ -83,7 +84,7 @@ def _hook(hook: str) -> dict[str, Any]:
     return {"hooks": {"sessionStart": [{"type": "command", "bash": hook}]}}
 
 
-def _plugin(hook: str, scratch: Path) -> str:
+def _plugin_option(hook: str, scratch: Path) -> str:
     folder = scratch / "plugin"
     launch.write_json(folder / "plugin.json", {"name": "nicely-capture"})
     launch.write_json(folder / "hooks.json", {"version": 1} | _hook(hook))

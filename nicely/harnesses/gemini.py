@@ -1,4 +1,4 @@
-"""Gemini CLI."""
+"""Run Gemini CLI as an author. It cannot review."""
 
 import os
 import shlex
@@ -31,7 +31,7 @@ class Gemini:
         manifest = {"name": _EXTENSION, "version": "1.0.0"}
         launch.write_json(extension / "gemini-extension.json", manifest)
         launch.write_json(extension / "hooks/hooks.json", _hook(job.hook, job.scratch))
-        _let_through(list(job.env), home / ".gemini/settings.json")
+        _allow_variables(list(job.env), home / ".gemini/settings.json")
         args = list(job.args)
         if launch.take_option(args, "-e", "--extensions")[0]:
             args.insert(args.index("--") if "--" in args else len(args), f"-e={_EXTENSION}")
@@ -42,14 +42,17 @@ class Gemini:
 
 
 def _hook(hook: str, scratch: Path) -> dict[str, Any]:
-    """Through a file, because Gemini CLI expands `$NAME` in a declaration before any shell does."""
+    """Return a hook that runs a file. Gemini CLI expands `$NAME` in a declaration itself."""
     script = scratch / "hook"
     script.write_text(hook)
     return launch.start_hook(shlex.join(["/bin/sh", str(script)]))
 
 
-def _let_through(names: list[str], link: Path) -> None:
-    """Copy the settings only where variables are filtered, since edits to a copy are lost."""
+def _allow_variables(names: list[str], link: Path) -> None:
+    """Let these variables pass Gemini CLI's filter, by replacing the settings link with a copy.
+
+    Edits to a copy are lost, so one is made only where the filter would drop a variable.
+    """
     theirs = gemini_home.settings()
     blocked = output.items(theirs, "security", "environmentVariableRedaction", "blocked")
     in_actions = os.environ.get("GITHUB_SHA") or os.environ.get("SURFACE") == "Github"

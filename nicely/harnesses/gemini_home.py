@@ -1,4 +1,4 @@
-"""A stand-in for Gemini CLI's home, made of links to the real one.
+"""Build a stand-in for Gemini CLI's home, made of links to the real one.
 
 Gemini CLI has no flag for a hook, and reads a system settings file only if root owns it. Its home
 is the one place left where a launch can add something without editing the user's files.
@@ -20,7 +20,7 @@ _STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.S)
 
 
 def real() -> Path:
-    """The user's own, even from inside a session that runs in a stand-in."""
+    """Return the user's own Gemini CLI home, even inside a session that runs in a stand-in."""
     home = Path(os.environ.get(VARIABLE) or Path.home()).absolute()
     return (home / _ORIGIN).readlink() if (home / _ORIGIN).is_symlink() else home
 
@@ -49,7 +49,7 @@ def fill(home: Path) -> None:
 
 
 def _link(folder: Path, original: Path, names: list[str]) -> None:
-    """A link to a file that is not there yet lets a first login land in the real home."""
+    """Link each name to the original, even if absent: a first login then reaches the real home."""
     for name in names:
         if not os.path.lexists(folder / name):
             (folder / name).symlink_to(original / name)

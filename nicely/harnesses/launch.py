@@ -1,4 +1,4 @@
-"""Pieces of a command line that more than one harness needs."""
+"""Build the pieces of a command line that more than one harness needs."""
 
 import json
 import os
@@ -12,7 +12,7 @@ from nicely.system.errors import Unavailable
 
 
 def take_option(args: Sequence[str], *names: str) -> tuple[list[str], list[str]]:
-    """The values of a one-valued option, and the arguments without it."""
+    """Return the values of a one-valued option, and the arguments without it."""
     values, rest = [], []
     words = iter(args)
     for word in words:
@@ -31,7 +31,7 @@ def take_option(args: Sequence[str], *names: str) -> tuple[list[str], list[str]]
 
 
 def merged(lower: Mapping[str, Any], upper: Mapping[str, Any], *, append: bool) -> dict[str, Any]:
-    """Settings laid over others. With `append`, lists are joined and not replaced."""
+    """Return `upper` laid over `lower`. With `append`, lists are joined and not replaced."""
     result = dict(lower)
     for key, value in upper.items():
         below = result.get(key)
@@ -45,12 +45,12 @@ def merged(lower: Mapping[str, Any], upper: Mapping[str, Any], *, append: bool) 
 
 
 def posix(hook: str) -> str:
-    """A harness may run hooks in the user's login shell, which need not be a POSIX one."""
+    """Return the hook wrapped in /bin/sh. A harness may use a login shell that is not POSIX."""
     return shlex.join(["/bin/sh", "-c", hook])
 
 
 def start_hook(command: str, **fields: object) -> dict[str, Any]:
-    """The declaration that Claude Code, Codex and Gemini CLI share."""
+    """Return a start hook declared in the form that Claude Code, Codex and Gemini CLI share."""
     handler = {"type": "command", "command": command, **fields}
     return {"hooks": {"SessionStart": [{"hooks": [handler]}]}}
 
@@ -62,7 +62,7 @@ def write_json(path: Path, value: object) -> str:
 
 
 def empty_folder(parent: Path) -> Path:
-    """A working directory that gives a harness no project to load."""
+    """Return an empty working directory, which gives a harness no project to load."""
     folder = parent / "empty"
     folder.mkdir(parents=True, exist_ok=True)
     return folder

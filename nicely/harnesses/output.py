@@ -1,4 +1,4 @@
-"""Reading what a harness reports. Any field may be absent or of another type."""
+"""Read what a harness reports. Any field may be absent or of another type."""
 
 import json
 import re
@@ -15,7 +15,7 @@ _LONGEST_PROGRESS = 100
 
 
 def started(session: object, source: object, fresh: str = "startup") -> Start | None:
-    """`fresh` is the harness's own word for a new root session."""
+    """Return the start, if `session` is valid. `fresh` is the harness's word for `startup`."""
     if not isinstance(session, str) or not _SESSION.fullmatch(session):
         return None
     if source == fresh:
@@ -69,7 +69,7 @@ def total(tables: list[Any], *keys: str) -> int | None:
 
 
 def activity(tool: str | None, arguments: object) -> str:
-    """One tool call in a few words."""
+    """Describe one tool call in a few words."""
     if path := text(arguments, "file_path") or text(arguments, "path"):
         doing = f"reading {path.rstrip('/').rpartition('/')[2]}"
     else:

@@ -1,4 +1,4 @@
-"""Finding a harness's executable and its version."""
+"""Find a harness's executable and its version."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from pathlib import Path
 from nicely.system.errors import Unavailable
 
 _VERSION = re.compile(r"\b(\d+)\.(\d+)\.(\d+)(?:-[0-9A-Za-z.]*[0-9A-Za-z])?")
-_PATIENCE_SECONDS = 30
+_TIMEOUT_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,8 @@ class Program:
     command: str
     package: str
     minimum: tuple[int, int, int]
-    outgrows_package: bool = False
-    """It updates itself outside npm, so the installed package's version may not be what runs."""
+    updates_itself: bool = False
+    """The program updates itself outside npm, so its package's version may not be what runs."""
 
     def path(self) -> str:
         found = shutil.which(self.command)
@@ -31,7 +31,7 @@ class Program:
 
     def version(self) -> str:
         path = self.path()
-        found = _VERSION.search(self._packaged(path) or self._reported(path))
+        found = _VERSION.search(self._package_version(path) or self._version_output(path))
         if found is None:
             raise self._unusable("harness-broken", "did not report its version")
         if not self.supports(found[0]):
@@ -43,9 +43,9 @@ class Program:
         found = _VERSION.search(version)
         return found is not None and tuple(map(int, found.groups())) >= self.minimum
 
-    def _packaged(self, path: str) -> str | None:
-        """The npm package's version, since starting Node to ask takes up to two seconds."""
-        if self.outgrows_package:
+    def _package_version(self, path: str) -> str | None:
+        """Return the npm package's version. Starting Node to ask takes up to two seconds."""
+        if self.updates_itself:
             return None
         for folder in Path(path).resolve().parents[:2]:
             try:
@@ -56,13 +56,13 @@ class Program:
                 continue
         return None
 
-    def _reported(self, path: str) -> str:
+    def _version_output(self, path: str) -> str:
         try:
             done = subprocess.run(
                 [path, "--version"],
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
-                timeout=_PATIENCE_SECONDS,
+                timeout=_TIMEOUT_SECONDS,
             )
         except (OSError, subprocess.TimeoutExpired) as error:
             raise self._unusable("harness-broken", f"could not be run: {error}") from error

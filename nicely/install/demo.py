@@ -1,4 +1,4 @@
-"""`nicely demo`: the real commands on a scratch repository, with no account, key or network."""
+"""`nicely demo` runs the real commands in a scratch repository, with no account, key or network."""
 
 import os
 import shlex
@@ -26,7 +26,7 @@ def mean(values):
 
 
 def demo(heading: Callable[[str], None], command: Callable[[str], None]) -> Path:
-    """Where it left the repository."""
+    """Run the demo, and return the path of the repository that it leaves behind."""
     top = Path(tempfile.mkdtemp(prefix="nicely-demo-")).resolve()
     for folder in ("home", "bin", "project"):
         (top / folder).mkdir()
@@ -66,10 +66,7 @@ def demo(heading: Callable[[str], None], command: Callable[[str], None]) -> Path
     stats.write_text(_FIRST + _FLAWED)
     heading("The second one reviews its own work, which is denied")
     own_review = 'git commit -qam "Add mean"; nicely review shell -- reviewer --lenient'
-    run(
-        "nicely author shell -- sh -c " + shlex.quote(own_review),
-        1,
-    )
+    run("nicely author shell -- sh -c " + shlex.quote(own_review), 1)
     run("nicely finish", 1)
     heading("A fresh session runs the code, and finds a defect")
     run("nicely review shell -- reviewer", 1)

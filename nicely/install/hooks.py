@@ -1,4 +1,4 @@
-"""`nicely hooks`: recording without the launcher, in this repository only, and undoing that."""
+"""Install and remove the hooks that record sessions without the launcher, in one repository."""
 
 import json
 import os
@@ -32,15 +32,15 @@ _BUNDLED_WITH_EDITORS = ("claude", "codex")  # so they may run without being on 
 _MANAGERS = re.compile(rb"husky|git[ -]lfs|overcommit", re.I)
 _SHELL_SCRIPT = re.compile(rb"#![^\n]*\b(?:ba|da|z|k)?sh\b[^\n]*\n")
 _LEFTHOOK_FILES = "*lefthook-local.y*ml"
-_OURS = "/nicely/hook"
-_FIND = f'f="$(git rev-parse --git-common-dir 2>/dev/null){_OURS}"'
+_SCRIPT = "/nicely/hook"
+_FIND = f'f="$(git rev-parse --git-common-dir 2>/dev/null){_SCRIPT}"'
 
 
 @dataclass
 class Installed:
     files: list[str] = field(default_factory=list)
     by_hand: list[tuple[str, str]] = field(default_factory=list)
-    """Where something must be added, and what."""
+    """Each pair says where the user must add something by hand, and what."""
     notices: list[str] = field(default_factory=list)
 
 
@@ -49,9 +49,9 @@ def script(repo: Repo) -> Path:
 
 
 def connected(repo: Repo) -> bool:
-    """Whether git calls the script, itself or through a hook manager."""
+    """Return whether git calls our hook script, itself or through a hook manager."""
     return "hook.nicely-post-commit.event" in repo.config or all(
-        _calls_us(_place(repo, event), event) for event in EVENTS
+        _calls_script(_hook_file(repo, event), event) for event in EVENTS
     )
 
 
@@ -67,10 +67,10 @@ def install(repo: Repo) -> Installed:
     text = templates.read("hook.sh").replace("@MARKS@", plain_sessions.marks_in_shell())
     script(repo).write_text(text.replace("@PYTHON@", shlex.quote(sys.executable)))
     if version >= _CONFIG_HOOKS_SINCE:
-        _configure(repo, undo, done)
+        _add_config_hooks(repo, undo, done)
     else:
         for event in EVENTS:
-            _chain(repo, event, undo, done)
+            _add_to_hook_file(repo, event, undo, done)
     listed = repo.run("worktree", "list", "--porcelain", "-z").split("\0")
     trees = [
         Path(line.removeprefix("worktree ")) for line in listed if line.startswith("worktree ")
@@ -80,9 +80,9 @@ def install(repo: Repo) -> Installed:
     for name in harnesses.NAMES:
         if name not in _BUNDLED_WITH_EDITORS and not shutil.which(name):
             continue
-        if hook := harnesses.get(name).project_hook(_anywhere(f"start {name}")):
+        if hook := harnesses.get(name).project_hook(_find_and_call(f"start {name}")):
             for tree in trees:
-                _declare(repo, tree, hook, undo, done)
+                _add_start_hook(repo, tree, hook, undo, done)
         else:
             done.notices.append(f"{name} can be recorded only through `nicely author {name}`.")
     return done
@@ -102,17 +102,20 @@ def _call(path: str, words: str) -> str:
     return f'[ ! -f "{path}" ] || sh "{path}" {words} || :'
 
 
-def _anywhere(words: str) -> str:
-    """It names no path, so it survives a move, and does nothing in a clone that did not opt in."""
+def _find_and_call(words: str) -> str:
+    """Return a shell command that finds our hook script and runs it with these words.
+
+    It names no path, so it survives a move, and it does nothing in a clone that did not opt in.
+    """
     return f"{_FIND}; {_call('$f', words)}"
 
 
-def _configure(repo: Repo, undo: Undo, done: Installed) -> None:
-    """Config hooks run beside whatever owns the hooks folder."""
+def _add_config_hooks(repo: Repo, undo: Undo, done: Installed) -> None:
+    """Declare our hooks in git's config, where they run beside whatever owns the hooks folder."""
     file = repo.common_dir / "config"
     before = file.read_bytes()
-    # The usual places, for a main and a linked work tree, spare a git process.
-    find = f'f=.git{_OURS}; [ -d .git ] || f="$GIT_DIR/../..{_OURS}"; [ -f "$f" ] || {_FIND}'
+    # Trying the usual places first, for a main and a linked work tree, saves a git process.
+    find = f'f=.git{_SCRIPT}; [ -d .git ] || f="$GIT_DIR/../..{_SCRIPT}"; [ -f "$f" ] || {_FIND}'
     with undo.changing(file):
         for event in EVENTS:
             # Git appends the hook's arguments, and runs it at the top of a work tree.
@@ -123,8 +126,8 @@ def _configure(repo: Repo, undo: Undo, done: Installed) -> None:
     done.files += [str(file)] if file.read_bytes() != before else []
 
 
-def _place(repo: Repo, event: str) -> Path:
-    """The file in which a call to our script belongs."""
+def _hook_file(repo: Repo, event: str) -> Path:
+    """Return the file in which a call to our script belongs."""
     root = repo.root or repo.git_dir
     file = root / repo.run("rev-parse", "--git-path", "hooks") / event
     if b"pre-commit.com" in _content(file):
@@ -134,16 +137,16 @@ def _place(repo: Repo, event: str) -> Path:
     return file.parent.with_name(event) if file.parent.match(".husky/_") else file
 
 
-def _calls_us(file: Path, event: str) -> bool:
-    return bool(re.search(f"{_OURS}.* {event} ".encode(), _content(file)))
+def _calls_script(file: Path, event: str) -> bool:
+    return bool(re.search(f"{_SCRIPT}.* {event} ".encode(), _content(file)))
 
 
-def _chain(repo: Repo, event: str, undo: Undo, done: Installed) -> None:
-    root, words, file = repo.work_tree(), f'{event} "$@"', _place(repo, event)
-    if _calls_us(file, event):
+def _add_to_hook_file(repo: Repo, event: str, undo: Undo, done: Installed) -> None:
+    root, words, file = repo.work_tree(), f'{event} "$@"', _hook_file(repo, event)
+    if _calls_script(file, event):
         return
     if file.match(_LEFTHOOK_FILES):
-        run = _anywhere(f'{event} "{{1}}"')
+        run = _find_and_call(f'{event} "{{1}}"')
         text = f"{event}: {{commands: {{nicely: {{run: '{run}'}}}}}}"
         done.by_hand.append((f"{file.name}, which lefthook reads", text))
         return
@@ -152,7 +155,7 @@ def _chain(repo: Repo, event: str, undo: Undo, done: Installed) -> None:
     runs = not old or os.access(file, os.X_OK)
     shared = os.path.realpath(file) != str(repo.common_dir.resolve() / "hooks" / file.name)
     if shebang and runs and not shared and not _MANAGERS.search(old):
-        line = _call(f"${{0%/*}}/..{_OURS}", words) + "\n"
+        line = _call(f"${{0%/*}}/..{_SCRIPT}", words) + "\n"
         undo.write(file, shebang[0] + line.encode() + old[shebang.end() :], line=line)
         if not old:
             file.chmod(0o755)
@@ -166,15 +169,15 @@ def _chain(repo: Repo, event: str, undo: Undo, done: Installed) -> None:
         how = "which is no shell script: have it run this in sh, with its own arguments"
     else:
         how = "right after its #! line" + ("" if runs else ", and make it executable")
-    done.by_hand.append((f"{_shown(file, root)}, {how}", _anywhere(words)))
+    done.by_hand.append((f"{_shown(file, root)}, {how}", _find_and_call(words)))
 
 
-def _declare(repo: Repo, tree: Path, hook: ProjectHook, undo: Undo, done: Installed) -> None:
+def _add_start_hook(repo: Repo, tree: Path, hook: ProjectHook, undo: Undo, done: Installed) -> None:
     file = tree / hook.path
     if hook.advice and hook.advice not in done.notices:
         done.notices.append(hook.advice)
     old = _content(file)
-    if _OURS.encode() in old:
+    if _SCRIPT.encode() in old:
         return
     try:
         settings = json.loads(old.decode("utf-8-sig").strip() or "{}")

@@ -1,4 +1,4 @@
-"""Adding nicely's recipes to a justfile without harming what is there."""
+"""Add nicely's recipes to a justfile without harming what is there."""
 
 import json
 import shutil
@@ -16,7 +16,7 @@ def just() -> str | None:
 
 
 def added(root: Path, notices: list[str]) -> dict[Path, bytes]:
-    """The justfile with the recipes that it lacks at its end, so its default recipe stays."""
+    """Return the justfile with the missing recipes at its end, so that its default stays."""
     file = next(
         (path for path in sorted(root.iterdir()) if path.name.lower() in _NAMES), root / "justfile"
     )
@@ -49,18 +49,12 @@ def added(root: Path, notices: list[str]) -> dict[Path, bytes]:
 
 
 def _names(root: Path, text: bytes) -> set[str] | None:
-    """Every name that a justfile defines or imports. Dumping it runs none of it."""
+    """Return every name that a justfile defines or imports. Dumping it runs none of it."""
     probe = root / ".nicely-justfile-probe"
     try:
         probe.write_bytes(text)
-        argv = [
-            just() or "just",
-            "--unstable",
-            "--justfile",
-            str(probe),
-            "--dump",
-            "--dump-format=json",
-        ]
+        options = ["--unstable", "--justfile", str(probe), "--dump", "--dump-format=json"]
+        argv = [just() or "just", *options]
         dump = json.loads(subprocess.run(argv, capture_output=True, check=True).stdout)
         return {name for table in ("recipes", "aliases", "modules") for name in dump.get(table, ())}
     except (OSError, ValueError, subprocess.CalledProcessError):

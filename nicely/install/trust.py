@@ -1,4 +1,4 @@
-"""`nicely trust`: enrol a reviewer's key, leaving the rest of the policy file as it was written."""
+"""Enrol a reviewer's key for `nicely trust`, leaving the rest of the policy file as written."""
 
 import getpass
 import os
@@ -18,7 +18,7 @@ from nicely.system.errors import UsageError
 def trust(
     repo: Repo, name: str | None, key: str | None, *, review_only: bool
 ) -> tuple[str, str, bool]:
-    """The name and key as enrolled, and whether the file changed."""
+    """Enrol the key. Return the name and key as enrolled, and whether the file changed."""
     file = repo.work_tree() / policy.FILE
     if not file.exists():
         raise UsageError("not-adopted", f"There is no {policy.FILE} here.", "nicely adopt")
@@ -54,7 +54,7 @@ def enrol(document: TOMLDocument, name: str, key: str, review_only: bool = False
 
 
 def edited(data: bytes, change: Callable[[TOMLDocument], None]) -> bytes:
-    """The policy with one change, keeping its comments and line endings."""
+    """Return the policy with one change, keeping its comments and line endings."""
     document = tomlkit.parse(data.decode("utf-8-sig").replace("\r\n", "\n"))
     change(document)
     result = document.as_string().replace("\n", "\r\n" if b"\r\n" in data else "\n").encode()

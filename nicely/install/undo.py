@@ -1,4 +1,4 @@
-"""Changes to the user's files, remembered so that every byte can be put back."""
+"""Edit the user's files, and remember each edit so that every byte can be put back."""
 
 import codecs
 import contextlib
@@ -17,12 +17,12 @@ from nicely.system import home
 
 
 class _FileEdit(BaseModel):
-    """Contents are kept one character a byte."""
+    """This records one edited file. Its contents are kept as Latin-1, one character a byte."""
 
     before: str | None
     after: str | None = None
     folders: list[str] = []
-    """Those that were made for the file, innermost first."""
+    """These folders were made for the file, innermost first."""
     lines: list[str] = []
     settings: list[dict[str, Any]] = []
 
@@ -32,7 +32,7 @@ _EDITS = TypeAdapter(dict[str, _FileEdit])
 
 class Undo:
     def __init__(self, repo: Repo) -> None:
-        self._file, self._top = repo.state / "hooks-undo.json", repo.common_dir
+        self._file, self._common_dir = repo.state / "hooks-undo.json", repo.common_dir
         self._edits = _EDITS.validate_json(self._file.read_bytes() if self._file.exists() else "{}")
 
     def write(
@@ -42,7 +42,7 @@ class Undo:
         line: str | None = None,
         settings: dict[str, Any] | None = None,
     ) -> None:
-        """`line` or `settings` is what was added, in case someone else edits the file later."""
+        """Write the file. `line` or `settings` is our addition, to remove if others edit it too."""
         with self.changing(file) as edit:
             edit.lines += [line] if line else []
             edit.settings += [settings] if settings else []
@@ -51,8 +51,9 @@ class Undo:
 
     @contextmanager
     def changing(self, file: Path) -> Iterator[_FileEdit]:
-        new = [os.path.relpath(folder, self._top) for folder in file.parents if not folder.exists()]
-        name = os.path.relpath(file, self._top)
+        missing = (folder for folder in file.parents if not folder.exists())
+        new = [os.path.relpath(folder, self._common_dir) for folder in missing]
+        name = os.path.relpath(file, self._common_dir)
         now = _content(file)
         edit = self._edits.setdefault(name, _FileEdit(before=now, after=now, folders=new))
         edit.before = _undone(now, edit)
@@ -63,20 +64,20 @@ class Undo:
     def all(self) -> list[str]:
         restored = []
         for name, edit in reversed(self._edits.items()):
-            file = Path(os.path.normpath(self._top / name))
+            file = Path(os.path.normpath(self._common_dir / name))
             now = _content(file)
             if (wanted := _undone(now, edit)) != now:
                 file.unlink() if wanted is None else file.write_bytes(wanted.encode("latin-1"))
                 restored.append(str(file))
             with contextlib.suppress(OSError):
                 for folder in edit.folders:
-                    (self._top / folder).rmdir()
+                    (self._common_dir / folder).rmdir()
         self._file.unlink(missing_ok=True)
         return restored
 
 
 def styled(settings: object, like: bytes) -> bytes:
-    """JSON with the indent, line ends and byte order mark of the file that it replaces."""
+    """Return JSON with the indent, line ends and byte order mark of the file that it replaces."""
     indent = re.search(rb'\n([ \t]+)"', like)
     text = json.dumps(settings, indent=indent[1].decode() if indent else 2, ensure_ascii=False)
     lines = f"{text}\n".replace("\n", "\r\n" if b"\r\n" in like else "\n")
@@ -89,7 +90,7 @@ def _content(file: Path) -> str | None:
 
 
 def _undone(text: str | None, edit: _FileEdit) -> str | None:
-    """What was there before or, if someone has edited the file since, theirs without ours."""
+    """Return the earlier text or, if someone has edited it since, theirs without our additions."""
     if text == edit.after:
         return edit.before
     if text is None:

@@ -1,4 +1,4 @@
-"""The CI definition that runs `nicely signoff`, and how to make its result binding."""
+"""Write the CI workflow that runs `nicely signoff`, and say how to make its result required."""
 
 import json
 import re
@@ -16,7 +16,7 @@ PATHS: dict[Kind, str] = {
 
 
 def workflow(kind: Kind, requirement: str, branches: list[str], root: Path) -> tuple[str, str]:
-    """The file's path under the work tree `root`, and its text. `branches[0]` is trunk."""
+    """Return the workflow's path under work tree `root`, and its text. Trunk is `branches[0]`."""
     for value in (requirement, *branches):
         # Every forge expands `$`, whatever the quoting.
         if "$" in value or not value.isprintable() or not value or value.startswith("-"):
@@ -74,5 +74,5 @@ def _gitlab_test(literals: list[str]) -> str:
 
 
 def _quoted(value: object) -> str:
-    """JSON, which is also YAML."""
+    """Return the value as JSON, which is also YAML."""
     return json.dumps(value, ensure_ascii=False)

@@ -1,4 +1,4 @@
-"""A round's receipts as one file: a signed manifest, then the lines that it lists."""
+"""A bundle is a round's receipts as one file: a signed manifest, then the lines that it lists."""
 
 import hashlib
 import shlex
@@ -17,12 +17,12 @@ from nicely.system.text import count, short
 
 
 class Manifest(Receipt):
-    """`commit` is the round's head."""
+    """A manifest lists the lines of a bundle. Its `commit` is the round's head."""
 
     kind: Literal["bundle"] = "bundle"
     receipt_set: Sha | None
     notes: dict[Annotated[str, Field(pattern=r"^(ix)?[0-9a-f]{40}$")], list[Digest]]
-    """By commit, or by key of the landing index."""
+    """These are the digests of each note's lines, by commit or by key of the landing index."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Ed25519 signatures in OpenSSH's SSHSIG format (PROTOCOL.sshsig), so ssh-keygen can check them."""
+"""Sign and verify with Ed25519 in the SSHSIG format (PROTOCOL.sshsig) that ssh-keygen checks."""
 
 import hashlib
 from base64 import b64decode, b64encode
@@ -20,7 +20,7 @@ class Signer:
         self.key = f"ssh-ed25519 {b64encode(blob).decode()}"
 
     def sign(self, message: bytes) -> bytes:
-        """The signature as one line of base64."""
+        """Return the signature as one line of base64."""
         return b64encode(_public(self.key)[1] + self._private.sign(_signed_data(message)))
 
 
@@ -48,7 +48,7 @@ def _signed_data(message: bytes) -> bytes:
 
 @lru_cache(maxsize=1024)
 def _public(key: str) -> tuple[Ed25519PublicKey, bytes]:
-    """A key, and the bytes with which every SSHSIG by that key begins."""
+    """Return the parsed key, and the bytes with which every SSHSIG by that key begins."""
     blob = b64decode(key.removeprefix("ssh-ed25519 "))
     wrapper = _strings(_strings(_ALGORITHM, bytes(_SIGNATURE_SIZE)))[:-_SIGNATURE_SIZE]
     preamble = b"SSHSIG" + (1).to_bytes(4) + _strings(blob) + _PARAMETERS + wrapper

@@ -1,4 +1,4 @@
-"""JSON with one meaning: no duplicate field, no unknown field, no coercion, no deep nesting."""
+"""Read JSON with one meaning: no duplicate or unknown field, no coercion, no deep nesting."""
 
 import json
 import re
@@ -24,7 +24,7 @@ def dumps(value: object) -> bytes:
 
 
 def loads(text: str) -> Any:
-    """Raises ValueError."""
+    """Return the parsed JSON. Raise ValueError if it is invalid, too deep or repeats a field."""
     if text.count("[") + text.count("{") > limits.NESTING:
         depth = 0
         for bracket in _BRACKET.finditer(_STRING.sub("", text)):
@@ -35,7 +35,7 @@ def loads(text: str) -> Any:
 
 
 def reason(error: ValueError) -> str:
-    """One line that names the field at fault."""
+    """Return the error as one line that names the field at fault."""
     if not isinstance(error, ValidationError):
         return str(error)
     first = error.errors()[0]

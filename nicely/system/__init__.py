@@ -1,6 +1,6 @@
-"""What is not particular to nicely: errors, limits, locks, the user's folder, secrets and text."""
+"""This package holds general tools: errors, limits, threads, the user's folder, secrets, text."""
 
 from collections.abc import Callable
 
 Progress = Callable[[str], None]
-"""Tells the user, in a few words, what a slow step is doing."""
+"""A Progress callback tells the user, in a few words, what a slow step is doing."""

@@ -1,4 +1,4 @@
-"""Using every core for work that releases the GIL: signature checks, and waiting for git."""
+"""Use every core for work that releases the GIL: signature checks, and waiting for git."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -10,7 +10,7 @@ _MOST_THREADS = 8
 
 
 def spread(work: Callable[[Sequence[T]], R], items: Sequence[T], *, least: int) -> list[R]:
-    """`work` on consecutive parts of the items. A thread is worth starting for `least` of them."""
+    """Return `work`'s results on consecutive parts. A thread pays off from `least` items."""
     threads = min(os.cpu_count() or 1, _MOST_THREADS, len(items) // least)
     if threads < 2:
         return [work(items)]

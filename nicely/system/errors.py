@@ -1,10 +1,10 @@
-"""The three ways in which a command ends without holding. Each is one exit code."""
+"""A command can fail in three ways. Each has one exception class and one exit code."""
 
 UPGRADE = "pip install --upgrade nicely-sessions"
 
 
 class NicelyError(Exception):
-    """A failure that is shown to the user as a message and, where one exists, a command to run."""
+    """A NicelyError is shown to the user as a message and, where one exists, a command to run."""
 
     exit_code: int
 
@@ -19,7 +19,7 @@ class NicelyError(Exception):
 
 
 class Denied(NicelyError):
-    """Checked, and the answer is no."""
+    """The check was made, and the answer is no."""
 
     exit_code = 1
 
@@ -31,6 +31,6 @@ class UsageError(NicelyError):
 
 
 class Unavailable(NicelyError):
-    """Could not check, or could not publish. Never evidence for or against a round."""
+    """A check or a publication could not be made. It is no evidence for or against a round."""
 
     exit_code = 3

@@ -1,4 +1,4 @@
-"""The user's own folder: the signing key, forge tokens and settings. Nothing here is shared."""
+"""The user's own folder holds the signing key, forge tokens and settings. None is shared."""
 
 import os
 from pathlib import Path

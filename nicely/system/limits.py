@@ -1,4 +1,4 @@
-"""Sizes past which input is refused. Each is far above real use; docs/contract.md lists them."""
+"""Input past these sizes is refused. Each is far above real use; docs/contract.md lists them."""
 
 KIB = 1024
 MIB = 1024 * KIB

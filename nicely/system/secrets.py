@@ -1,4 +1,4 @@
-"""What this process knows to be secret, and keeping it out of text and of child processes."""
+"""Keep the secrets that this process knows of out of text and out of child processes."""
 
 import contextlib
 import os
@@ -10,7 +10,7 @@ from nicely.system import home
 REDACTED = "[redacted]"
 KEY_FILE = "signing_key"
 TOKENS_FOLDER = "tokens"
-"""One file a host, holding only that host's token."""
+"""This folder has one file for each host, which holds only that host's token."""
 
 _SHORTEST = 8  # anything shorter would blank out ordinary words
 _SECRET_NAME = re.compile(r"TOKEN(?!S)|SECRET|PASSWORD|PASSWD|CREDENTIAL|(^|_)(API)?KEY$", re.I)
@@ -40,7 +40,7 @@ def redact(text: str) -> str:
 
 def redactor() -> Callable[[str], str]:
     named = {value for name, value in os.environ.items() if _SECRET_NAME.search(name)}
-    known = sorted(_pieces(named | _ours()), key=len, reverse=True)
+    known = sorted(_lines(named | _stored_and_learned()), key=len, reverse=True)
 
     def without_secrets(text: str) -> str:
         for secret in known:
@@ -51,9 +51,10 @@ def redactor() -> Callable[[str], str]:
 
 
 def scrubbed_environment() -> dict[str, str]:
-    """The environment without forge tokens, signing keys or git's own variables, under any name."""
+    """Return the environment without forge tokens or keys, under any name, or git's variables."""
     withheld = {name for name in os.environ if _WITHHELD_NAME.fullmatch(name)}
-    values = _pieces(_ours() | {os.environ[name] for name in withheld if _SECRET_NAME.search(name)})
+    named = {os.environ[name] for name in withheld if _SECRET_NAME.search(name)}
+    values = _lines(named | _stored_and_learned())
     return {
         name: value
         for name, value in os.environ.items()
@@ -61,7 +62,7 @@ def scrubbed_environment() -> dict[str, str]:
     }
 
 
-def _ours() -> set[str]:
+def _stored_and_learned() -> set[str]:
     found = set(_learned)
     for file in (home.path(KEY_FILE), *home.path(TOKENS_FOLDER).glob("*")):
         with contextlib.suppress(OSError):
@@ -69,7 +70,7 @@ def _ours() -> set[str]:
     return found
 
 
-def _pieces(secrets: set[str]) -> set[str]:
-    """Secrets line by line, since a private key is rarely quoted whole."""
+def _lines(secrets: set[str]) -> set[str]:
+    """Return the lines of these secrets, since a private key is rarely quoted whole."""
     lines = {line.strip() for secret in secrets for line in secret.splitlines()}
     return {line for line in lines if len(line) >= _SHORTEST and not line.startswith("-----")}

@@ -1,4 +1,4 @@
-"""What `adopt` and `hooks install` write."""
+"""This package holds the files that `adopt` and `hooks install` write."""
 
 import json
 from importlib import metadata
@@ -15,7 +15,7 @@ def read(name: str) -> str:
 
 
 def requirement(notices: list[str]) -> str:
-    """This very nicely, as pip in CI can install it."""
+    """Return the pip requirement with which CI can install the nicely that is running."""
     try:
         origin = json.loads(
             metadata.distribution(DISTRIBUTION).read_text("direct_url.json") or "{}"
