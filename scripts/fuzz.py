@@ -27,7 +27,7 @@ with atheris.instrument_imports(include=["nicely", "tomllib"]):
     from nicely.gate import policy, rules
     from nicely.gate.case import Case, Note, Round
     from nicely.receipts import bundle, lines
-    from nicely.receipts.types import Author, Review
+    from nicely.receipts.types import Authorship, Review
     from nicely.store import signing
     from nicely.system.errors import Denied, Unavailable
 
@@ -70,7 +70,7 @@ def signed(body: bytes) -> bytes:
 def receipt(folder: Path) -> Target:
     passing = (folder / "passing").read_bytes().splitlines()[1:]
     genuine = {*passing, *(folder / "blocked").read_bytes().splitlines()[1:]}
-    (author,) = lines.only(Author, map(lines.read, passing))
+    (author,) = lines.only(Authorship, map(lines.read, passing))
     good = lines.only(Review, map(lines.read, passing))[0].receipt
     round = Round(good.base, good.commit, good.tree, good.commits)
     terms = policy.parse((folder / "work/.nicely.toml").read_bytes(), "")
@@ -84,10 +84,12 @@ def receipt(folder: Path) -> Target:
         try:
             entry = lines.read(signed(data))
         except Unavailable:
-            assert json.loads(data)["version"] > 1
+            assert json.loads(data)["key"] != signer().key or json.loads(data)["version"] > 1
             return
         if isinstance(entry, lines.Signed):
-            assert entry.receipt.model_dump() == json.loads(data), "a value was coerced"
+            assert entry.receipt.kind == "optional" or entry.receipt.model_dump(
+                exclude_unset=True
+            ) == json.loads(data), "a value was coerced"
         if passes(entry):
             said = json.loads(data)
             for field in ("kind", "commit", "base", "tree", "key", "harness", "source"):

@@ -15,7 +15,7 @@ from nicely.capture.sources import Tracer
 from nicely.git.repo import ZERO, Repo
 from nicely.receipts import lines
 from nicely.receipts.signatures import KEY_PATTERN, Signer
-from nicely.receipts.types import Author, Writer
+from nicely.receipts.types import Author, Authorship
 from nicely.store import local, signing
 from nicely.store.notes import Notes
 from nicely.system.errors import Unavailable
@@ -34,8 +34,8 @@ class _Draft:
     sources: Sources
 
     @property
-    def writer(self) -> Writer:
-        return Writer(session=self.session.id, harness=self.session.harness, key=self.key)
+    def writer(self) -> Author:
+        return Author(session=self.session.id, harness=self.session.harness, key=self.key)
 
 
 def record(repo: Repo, journals: Sequence[Pending]) -> None:
@@ -95,12 +95,12 @@ def created(repo: Repo, claim: Claim) -> bool:
     )
 
 
-def _authors(notes: Notes, commit: str) -> list[Author]:
-    found: list[Author] = []
+def _authors(notes: Notes, commit: str) -> list[Authorship]:
+    found: list[Authorship] = []
     for line in notes.unlimited(commit):
         with contextlib.suppress(Unavailable):  # a newer format must not stop the recording
-            found += [s.receipt for s in lines.only(Author, [lines.read(line)])]
-    return [author for author in found if author.names(commit)]
+            found += [s.receipt for s in lines.only(Authorship, [lines.read(line)])]
+    return [author for author in found if author.belongs_on(commit)]
 
 
 def _drafts(pending: Pending, claims: list[Claim], tracer: Tracer) -> list[_Draft]:
@@ -121,7 +121,7 @@ def _drafts(pending: Pending, claims: list[Claim], tracer: Tracer) -> list[_Draf
     ]
 
 
-def _signed(drafts: list[_Draft], earlier: Mapping[str, list[Author]]) -> dict[str, set[bytes]]:
+def _signed(drafts: list[_Draft], earlier: Mapping[str, list[Authorship]]) -> dict[str, set[bytes]]:
     writers = {commit: _writers(authors) for commit, authors in earlier.items()}
     for draft in drafts:
         writers[draft.commit].add(draft.writer)
@@ -136,7 +136,7 @@ def _signed(drafts: list[_Draft], earlier: Mapping[str, list[Author]]) -> dict[s
             continue
         carried = {writer for source in draft.sources.replaces for writer in writers[source]}
         carried |= {draft.writer} if draft.key != draft.signer.key else set()
-        author = Author(
+        author = Authorship(
             commit=draft.commit,
             key=draft.signer.key,
             session=draft.session.id,
@@ -154,15 +154,15 @@ def _signed(drafts: list[_Draft], earlier: Mapping[str, list[Author]]) -> dict[s
     return additions
 
 
-def _writers(authors: Iterable[Author]) -> set[Writer]:
-    found: set[Writer] = set()
+def _writers(authors: Iterable[Authorship]) -> set[Author]:
+    found: set[Author] = set()
     for author in authors:
-        found.add(Writer(session=author.session, harness=author.harness, key=author.key))
+        found.add(Author(session=author.session, harness=author.harness, key=author.key))
         found.update(author.carried)
     return found
 
 
-def _covers(author: Author, draft: _Draft) -> bool:
+def _covers(author: Authorship, draft: _Draft) -> bool:
     return (
         author.session == draft.session.id
         and draft.sources.replaces <= set(author.replaces)

@@ -145,7 +145,7 @@ def _news(synced: Synced) -> tuple[set[str], set[str]]:
         and (added := notes.read(entry.id) - before.unlimited(key))
     }
     others = (
-        line for added in new.values() for line in added if not lines.looks_like_an_author(line)
+        line for added in new.values() for line in added if lines.heading(line)[0] != "author"
     )
     entries = lines.read_all(others).values()
     found = (*lines.only(Review, entries), *lines.only(Contest, entries))

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from nicely.gate.policy import Policy
 from nicely.receipts.lines import Damaged, Entry, Signed, only
-from nicely.receipts.types import Author, Contest, Receipt, Review, Writer
+from nicely.receipts.types import Author, Authorship, Contest, Receipt, Review
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,10 @@ class Note:
 
     entries: Sequence[Entry] = ()
     removed: Sequence[Signed[Receipt]] = ()
-    authors: list[Author] = field(init=False)
+    authors: list[Authorship] = field(init=False)
 
     def __post_init__(self) -> None:
-        self.authors = [signed.receipt for signed in only(Author, self.entries)]
+        self.authors = [signed.receipt for signed in only(Authorship, self.entries)]
 
 
 @dataclass(frozen=True)
@@ -88,13 +88,13 @@ class Case:
         return self.follow([*self.round.commits, *self.round.twins], drops=True)
 
     @cached_property
-    def writers(self) -> list[Writer]:
-        found: dict[tuple[str, str, str], Writer | None] = {}
+    def writers(self) -> list[Author]:
+        found: dict[tuple[str, str, str], Author | None] = {}
         for commit in self.lineage:
             for author in self.note(commit).authors:
                 found.setdefault((author.session, author.harness, author.key))
                 found.update({(w.session, w.harness, w.key): w for w in author.carried})
-        return [w or Writer(session=s, harness=h, key=k) for (s, h, k), w in found.items()]
+        return [w or Author(session=s, harness=h, key=k) for (s, h, k), w in found.items()]
 
     @cached_property
     def taken(self) -> list[str]:

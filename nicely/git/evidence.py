@@ -47,12 +47,12 @@ class Evidence:
                     [
                         entry
                         for entry in map(read.__getitem__, sorted(present[commit]))
-                        if isinstance(entry, Damaged) or entry.receipt.names(commit)
+                        if isinstance(entry, Damaged) or entry.receipt.belongs_on(commit)
                     ],
                     [
                         entry
                         for entry in map(read.__getitem__, sorted(gone[commit]))
-                        if isinstance(entry, Signed) and entry.receipt.names(commit)
+                        if isinstance(entry, Signed) and entry.receipt.belongs_on(commit)
                     ],
                 )
             authors = [author for commit in wanted for author in self._loaded[commit].authors]

@@ -125,7 +125,7 @@ class Ledger:
 
     def _only_authored(self, commit: str) -> bool:
         found = self._rounds.evidence.lines(commit)
-        return bool(found) and all(map(lines.looks_like_an_author, found))
+        return bool(found) and all(lines.heading(line)[0] == "author" for line in found)
 
     def _entry(self, commit: str, landing: Landing | None) -> Entry:
         if landing:

@@ -4,19 +4,29 @@ import hashlib
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Generic, TypeVar
 
 from nicely.receipts import strict
 from nicely.receipts.signatures import KEY_PATTERN, Signer, verify
-from nicely.receipts.types import VERSION, Author, Contest, Receipt, Review
+from nicely.receipts.types import Anchor, Authorship, Contest, Pointer, Receipt, Review, Waiver
 from nicely.system import cores, limits
 from nicely.system.errors import UPGRADE, Unavailable
 
 Kinds = Mapping[str, type[Receipt]]
-EVIDENCE: Kinds = {"author": Author, "review": Review, "contest": Contest}
+EVIDENCE: Kinds = {
+    "author": Authorship,
+    "review": Review,
+    "contest": Contest,
+    "anchor": Anchor,
+    "pointer": Pointer,
+    "waiver": Waiver,
+}
 
 _OPENING, _MIDDLE, _CLOSING = b'{"receipt":', b',"signature":"', b'"}'
 _KEY = re.compile(KEY_PATTERN)
+_OTHER_KEY = re.compile(r"(ssh-rsa|ecdsa-sha2-nistp\d+|sk-[a-z0-9-]+@openssh\.com) [\w+/=]+")
+_HEADING = re.compile(rb'\{"receipt":\{"version":\d+,"kind":"(\w+)","commit":"([0-9a-f]+)"')
 
 R_co = TypeVar("R_co", bound=Receipt, covariant=True)
 R = TypeVar("R", bound=Receipt)
@@ -40,7 +50,9 @@ Entry = Signed[Receipt] | Damaged
 
 
 def sign(receipt: R, signer: Signer) -> Signed[R]:
-    body = strict.dumps(receipt.model_dump())
+    """Return the receipt as a signed line. Fields that are at their default are left out."""
+    heading = {"version": receipt.version, "kind": receipt.kind}
+    body = strict.dumps(heading | receipt.model_dump(exclude_defaults=True))
     line = _OPENING + body + _MIDDLE + signer.sign(body) + _CLOSING
     if len(line) > limits.RECEIPT:
         raise Unavailable(
@@ -50,13 +62,14 @@ def sign(receipt: R, signer: Signer) -> Signed[R]:
 
 
 def body(line: bytes) -> bytes:
-    """The bytes that are signed, and whose SHA-256 is the receipt's ID."""
+    """Return the bytes that are signed, and whose SHA-256 is the receipt's ID."""
     return line[len(_OPENING) :].rpartition(_MIDDLE)[0]
 
 
-def looks_like_an_author(line: bytes) -> bool:
-    """Unverified, so only for deciding what is worth reading."""
-    return b'"kind":"author"' in line[:64]
+def heading(line: bytes) -> tuple[str, str]:
+    """Return the kind and commit that a line claims. They are unverified, so they prove nothing."""
+    found = _HEADING.match(line)
+    return (found[1].decode(), found[2].decode()) if found else ("", "")
 
 
 def split(note: bytes) -> set[bytes]:
@@ -64,7 +77,7 @@ def split(note: bytes) -> set[bytes]:
 
 
 def join(lines: Iterable[bytes]) -> bytes:
-    """The same bytes for the same set, whatever the order or repetition."""
+    """Return a note. The same set gives the same bytes, whatever the order or repetition."""
     return b"".join(line + b"\n" for line in sorted(set(lines)))
 
 
@@ -73,6 +86,7 @@ def read(line: bytes, kinds: Kinds = EVIDENCE) -> Entry:
 
 
 def read_all(lines: Iterable[bytes], kinds: Kinds = EVIDENCE) -> dict[bytes, Entry]:
+    """Verify and parse each line. Raises `Unavailable` for one that needs a newer nicely."""
     entries: dict[bytes, Entry] = {}
     opened: list[_Opened] = []
     for line in set(lines):
@@ -82,9 +96,8 @@ def read_all(lines: Iterable[bytes], kinds: Kinds = EVIDENCE) -> dict[bytes, Ent
             entries[line] = _damaged(line, str(error))
     for (line, body, _, fields), valid in zip(opened, _verify_all(opened), strict=True):
         try:
-            if not valid:
-                raise ValueError("its signature does not match")
-            entries[line] = Signed(hashlib.sha256(body).hexdigest(), _typed(fields, kinds), line)
+            receipt = _typed(fields, kinds) if valid else _unverified(fields)
+            entries[line] = Signed(hashlib.sha256(body).hexdigest(), receipt, line)
         except ValueError as error:
             entries[line] = _damaged(line, strict.reason(error))
     return entries
@@ -105,32 +118,53 @@ def _open(line: bytes) -> _Opened:
     if not (middle and line.startswith(_OPENING) and line.endswith(_CLOSING)):
         raise ValueError("it is not a receipt line")
     fields = strict.loads(body.decode())
-    key = fields.get("key") if isinstance(fields, dict) else None
-    if not isinstance(key, str) or not _KEY.fullmatch(key):
-        raise ValueError("it names no Ed25519 key")
+    if not isinstance(fields, dict) or not isinstance(fields.get("key"), str):
+        raise ValueError("it names no key")
     return line, body, signature, fields
 
 
 def _verify_all(opened: Sequence[_Opened]) -> list[bool]:
     def check(part: Sequence[_Opened]) -> list[bool]:
-        return [verify(fields["key"], body, signature) for _, body, signature, fields in part]
+        return [
+            bool(_KEY.fullmatch(fields["key"])) and verify(fields["key"], body, signature)
+            for _, body, signature, fields in part
+        ]
 
     return [valid for part in cores.spread(check, opened, least=64) for valid in part]
 
 
 def _typed(fields: dict[str, Any], kinds: Kinds) -> Receipt:
     version, kind = fields.get("version"), fields.get("kind")
-    if type(version) is not int:
+    if type(version) is not int or version < 1:
         raise ValueError("it names no version")
-    if version > VERSION:
-        raise Unavailable(
-            "newer-format",
-            f"A receipt is of version {version}; this nicely reads up to version {VERSION}.",
-            UPGRADE,
-        )
-    if not isinstance(kind, str) or kind not in kinds:
+    model = kinds.get(kind) if isinstance(kind, str) else None
+    # Version 1 has no kinds but those that are known, so an unknown kind starts at version 2.
+    if version > _newest_version(model or Receipt):
+        return _newer(fields, f"is of version {version}")
+    if model is None:
         raise ValueError("its kind does not belong here")
-    return kinds[kind].model_validate(fields)
+    if version == 1 and not model.ADDED_IN_2.isdisjoint(fields):
+        raise ValueError("it has a field that version 1 does not have")
+    return model.model_validate(fields)
+
+
+@cache
+def _newest_version(model: type[Receipt]) -> int:
+    return int(model.model_fields["version"].default)
+
+
+def _unverified(fields: dict[str, Any]) -> Receipt:
+    if _OTHER_KEY.fullmatch(fields["key"]):
+        return _newer(fields, f"is signed with a key of type {fields['key'].split()[0]}")
+    raise ValueError("its signature does not match")
+
+
+def _newer(fields: dict[str, Any], what: str) -> Receipt:
+    """Return a receipt of no known kind if a newer one is optional, and refuse it otherwise."""
+    if fields.get("optional") is not True:
+        message = f"A receipt {what}, which this nicely cannot read."
+        raise Unavailable("newer-format", message, UPGRADE)
+    return Receipt.model_construct(kind="optional", commit=str(fields.get("commit")), key="")
 
 
 def _damaged(line: bytes, reason: str) -> Damaged:

@@ -1,16 +1,20 @@
-"""Version 1 of everything that nicely signs. A new or changed field needs a new version."""
+"""Everything that nicely signs. docs/contract.md describes each field for users.
+
+Each kind of receipt has its own version. A field that an older reader may ignore goes under
+`extra`. Any other new field, and any new kind, needs a new version, which older readers refuse
+unless the receipt says that it is `optional`.
+"""
 
 import hashlib
-from typing import Annotated, Literal
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from nicely.receipts.signatures import KEY_PATTERN
 from nicely.receipts.strict import Strict, dumps
 
-VERSION = 1
-
-Sha = Annotated[str, Field(pattern=r"^[0-9a-f]{40}$")]
+Sha = Annotated[str, Field(pattern=r"^[0-9a-f]{40}(?:[0-9a-f]{24})?$")]
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 ShortId = Annotated[str, Field(pattern=r"^[0-9a-f]{10}$")]
 Key = Annotated[str, Field(pattern=f"^{KEY_PATTERN}$")]
@@ -27,33 +31,52 @@ def short_id(value: object) -> str:
 
 
 class Receipt(Strict):
-    version: Annotated[int, Field(ge=VERSION, le=VERSION)] = VERSION
+    """The fields that every kind and version has. A kind's `version` defaults to its newest."""
+
+    ADDED_IN_2: ClassVar[frozenset[str]] = frozenset()
+    """The fields that a receipt of version 1 cannot have."""
+
+    version: int = 1
     kind: str
     commit: Sha
     key: Key
+    optional: bool = False
+    extra: dict[str, Any] | None = None
 
-    def names(self, commit: str) -> bool:
-        """Whether this receipt means anything in that commit's note."""
+    def belongs_on(self, commit: str) -> bool:
+        """Return whether this receipt means anything in that commit's note."""
         return commit == self.commit
 
 
-class Writer(Strict):
+class Author(Strict):
+    """A session that had a part in a commit."""
+
     session: Word
     harness: Word
     key: Key
 
 
-class Author(Receipt):
+class Authorship(Receipt):
+    """The statement that one session had a part in `commit`."""
+
+    ADDED_IN_2 = frozenset({"role", "lines", "resembles"})
+
+    version: int = 2
     kind: Literal["author"] = "author"
     session: Word
     harness: Word
     harness_version: Word
     capture: Literal["launcher", "hooks"]
     replaces: list[Sha]
-    """Commits whose work is in this one."""
+    """The commits that this one was made from. They pass on their authors and their findings."""
     drops: list[Sha]
-    """Commits that the same rewrite left out. Their findings stay; their rulings do not."""
-    carried: list[Writer]
+    """The commits that the same rewrite left out."""
+    carried: list[Author]
+    resembles: list[Sha] | None = None
+    """The commits whose work seems to be in this one. They pass on their authors alone."""
+    role: Literal["committer", "editor", "taker"] = "committer"
+    lines: dict[str, list[Annotated[list[Count], Field(min_length=2, max_length=2)]]] | None = None
+    """For each path, the first and last line of each run that the session wrote, if known."""
 
 
 class RubricVerdict(Strict):
@@ -99,13 +122,47 @@ class Cost(Strict):
     output_tokens: Count | None
 
 
-class Review(Receipt):
-    """`commit` is the head that was reviewed."""
+class Paths(Strict):
+    """Some paths of a round. A very long list is cut, and `total` says how long it was."""
 
+    listed: list[str]
+    total: Count
+
+
+class Circumstances(Strict):
+    """How a review of version 2 came about, and what its reviewer was shown."""
+
+    made_at: Count
+    """Seconds since 1970. It is for reports: clocks decide nothing."""
+    target: Sha
+    """Where the branch that the round is for stood."""
+    late: bool
+    """Whether head was on that branch already."""
+    merged: Sha | None
+    """The tree that merging head into `target` gave, unless `target` is the base or conflicts."""
+    diff_from: Sha
+    """The tree on the old side of the reviewer's diff."""
+    code: Digest
+    """A digest of the changed files without their whitespace."""
+    asked: list[ShortId]
+    """The findings that were open, and so were put to the reviewer."""
+    excluded: Paths
+    unreadable: Paths
+    part: list[str] | None
+    """The only paths that were shown, if the review covers just a part of its round."""
+    receipt_set: Sha | None
+
+
+class Review(Receipt):
+    """A reviewer's answer on the round that ends at `commit`."""
+
+    ADDED_IN_2 = frozenset({"circumstances", "anchors", "upheld", "excerpt_of"})
+
+    version: int = 2
     kind: Literal["review"] = "review"
     base: Sha
     base_named: bool
-    """True where `--base` chose another base than the gate would have."""
+    """Whether `--base` chose another base than the gate would have."""
     tree: Sha
     commits: Annotated[list[Sha], Field(min_length=1)]
     """The round, oldest first, so that it can be judged after its branch is gone."""
@@ -121,23 +178,66 @@ class Review(Receipt):
     rubrics_digest: Digest | None
     context_digest: Digest | None
     description_digest: Digest | None
-    """Of the pull request's description, where the reviewer was shown one."""
+    """A digest of the pull request's description, if the reviewer was shown one."""
     answer: Answer
     dropped: Count
     cost: Cost
     saw: list[Digest]
+    circumstances: Circumstances | None = None
+    """None in version 1."""
+    anchors: dict[ShortId, list[Count]] = Field(default_factory=dict)
+    """For each finding that it raises or upholds, positions in `commits`. Empty means all."""
+    upheld: list[Finding] = Field(default_factory=list)
+    """The text of the findings that it upholds, where no earlier review of the round has it."""
+    excerpt_of: Digest | None = None
+    """The ID of an unpublished review, of which this keeps some anchors and none of the text."""
 
-    def names(self, commit: str) -> bool:
-        return commit == self.commit or commit in self.commits
+    @model_validator(mode="after")
+    def _anchors_lie_in_the_round(self) -> Self:
+        if any(max(places, default=0) >= len(self.commits) for places in self.anchors.values()):
+            raise ValueError("an anchor lies outside the round")
+        return self
 
-    @property
+    def belongs_on(self, commit: str) -> bool:
+        # Version 1 filed copies of a blocking review on other commits of its round.
+        return commit == self.commit or (self.version == 1 and commit in self.commits)
+
+    def anchor(self, finding: str) -> list[str]:
+        """Return the commits that one of its findings is about."""
+        return [self.commits[place] for place in self.anchors.get(finding, ())] or self.commits
+
+    @cached_property
     def blocks(self) -> bool:
-        """Whether it may leave a finding open."""
+        """Return whether it may leave a finding open."""
         return (
-            any(finding.required for finding in self.answer.findings)
+            bool(self.anchors)
+            or any(finding.required for finding in self.answer.findings)
             or any(verdict.verdict == "block" for verdict in self.answer.verdicts)
             or any(ruling.ruling == "stands" for ruling in self.answer.rulings)
         )
+
+
+class Pointer(Receipt):
+    """An entry of the index, which says that the note on `commit` holds a review to read."""
+
+    version: int = 2
+    kind: Literal["pointer"] = "pointer"
+
+
+class Anchor(Receipt):
+    """The statement that `commit` holds code that a finding is about.
+
+    It names no finding, so it is written once however many reviews block the commit.
+    """
+
+    version: int = 2
+    kind: Literal["anchor"] = "anchor"
+    anchor: Sha
+    """The commit that the reviews name: `commit` itself, or a rewrite of it."""
+    first: Sha
+    """The first commit of the blocked round. The index lists its blocking reviews."""
+    marks: list[ShortId]
+    """Digests of a few changed lines, by which the same change is known on another branch."""
 
 
 class Contest(Receipt):
@@ -148,8 +248,20 @@ class Contest(Receipt):
     text: str
     saw: list[Digest]
 
-    def names(self, commit: str) -> bool:
+    def belongs_on(self, commit: str) -> bool:
         return commit in (self.commit, self.first)
+
+
+class Waiver(Receipt):
+    """A maintainer's decision to do without something. It counts only by a policy's leave."""
+
+    version: int = 2
+    kind: Literal["waiver"] = "waiver"
+    waives: Literal["findings", "head", "gap"]
+    findings: list[ShortId]
+    reason: Annotated[str, Field(min_length=1)]
+    made_at: Count
+    saw: list[Digest]
 
 
 class Signoff(Receipt):

@@ -206,6 +206,7 @@ def _receipt(
     assert round.base
     seen = {signed.id for signed in case.reviews} | {dispute.id for dispute in case.disputes}
     return Review(
+        version=1,
         commit=round.head,
         key=signer.key,
         base=round.base,

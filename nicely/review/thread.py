@@ -28,7 +28,9 @@ class Thread:
 
     def lines(self, key: str) -> set[bytes]:
         return {
-            opened.review.line for _, opened in self.records if opened.review.receipt.names(key)
+            opened.review.line
+            for _, opened in self.records
+            if opened.review.receipt.belongs_on(key)
         }
 
 

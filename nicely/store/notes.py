@@ -37,7 +37,9 @@ def receipts_among(found: Iterable[bytes], key: str) -> set[bytes]:
             entry = lines.read(line, kinds)
         except Unavailable:  # well signed, and of a newer version
             return True
-        return isinstance(entry, Signed) and (key.startswith(INDEX) or entry.receipt.names(key))
+        return isinstance(entry, Signed) and (
+            key.startswith(INDEX) or entry.receipt.belongs_on(key)
+        )
 
     return {line for line in found if line.startswith(b'{"receipt":') and belongs(line)}
 

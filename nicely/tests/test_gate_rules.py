@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nicely.gate.rules import decide
-from nicely.receipts.types import Writer
+from nicely.receipts.types import Author
 from nicely.tests.rigs.cases import (
     ALICE,
     BOB,
@@ -62,7 +62,7 @@ def test_the_later_counting_review_is_the_one_reported():
 
 
 def test_a_carried_author_cannot_review_even_if_its_own_receipt_is_gone():
-    carried = [Writer(session="reviewer", harness="claude", key=ALICE.key)]
+    carried = [Author(session="reviewer", harness="claude", key=ALICE.key)]
     assert rules(author("b", replaces="x", carried=carried), review()) == ["reviewer-is-author"]
 
 
@@ -192,5 +192,5 @@ def test_no_pass_survives_the_loss_or_alteration_of_a_needed_receipt(drawn, data
             notes[commit].append(line[:at] + b" " + line[at:])
         case "move":
             for other in notes:
-                notes[other] += [] if victim.receipt.names(other) else [line]
+                notes[other] += [] if victim.receipt.belongs_on(other) else [line]
     assert not decide(from_lines(notes, commits)).ok

@@ -18,7 +18,7 @@ from nicely.receipts.types import Contest
 from nicely.store import signing
 from nicely.system import home, limits, secrets
 from nicely.system.errors import Unavailable
-from nicely.tests.rigs.project import Clone
+from nicely.tests.rigs.project import TESTDATA, Clone
 
 SIGNER = Signer(Ed25519PrivateKey.from_private_bytes(bytes(32)))
 SHA = "a" * 40
@@ -193,3 +193,37 @@ def test_the_key_is_made_once_and_only_its_owner_reads_it(sealed, monkeypatch, t
     assert signing.signer().key == key and list(file.parent.iterdir()) == [file]
     assert [stat.S_IMODE(path.stat().st_mode) for path in (file, file.parent)] == [0o600, 0o700]
     assert Clone(tmp_path).sh(f"ssh-keygen -y -f {file}") == key
+
+
+def changed_line(**fields):
+    return line_of(strict.dumps(json.loads(lines.body(contest().line)) | fields))
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"version": 2},
+        {"version": 3, "kind": "review"},
+        {"version": 2, "kind": "novel"},
+        {"key": "ecdsa-sha2-nistp256 AAAA"},
+        {"key": "sk-ssh-ed25519@openssh.com AAAA"},
+    ],
+    ids=str,
+)
+def test_what_is_newer_is_refused_unless_it_says_that_it_is_optional(fields):
+    with pytest.raises(Unavailable, match="cannot read"):
+        lines.read(changed_line(**fields))
+    skipped = lines.read(changed_line(**fields, optional=True)).receipt
+    assert type(skipped) not in lines.EVIDENCE.values() and skipped.belongs_on(SHA)
+
+
+def test_an_extra_field_and_a_long_object_id_are_read():
+    receipt = lines.read(changed_line(extra={"novel": [1]}, commit="b" * 64)).receipt
+    assert (receipt.text, receipt.commit) == ("Why", "b" * 64)
+
+
+def test_version_1_cannot_have_the_fields_of_version_2():
+    line = (TESTDATA / "frozen/v1/receipts.jsonl").read_bytes().splitlines()[0]
+    fields = json.loads(line)["receipt"] | {"key": SIGNER.key, "role": "editor"}
+    assert "version 1" in lines.read(line_of(strict.dumps(fields))).reason
+    assert lines.read(line_of(strict.dumps(fields | {"version": 2}))).receipt.role == "editor"

@@ -168,7 +168,7 @@ def test_an_oversized_note_of_statuses_does_not_stop_a_signoff(approved):
 
 def test_a_newer_version_asks_for_an_upgrade_and_is_never_lost(approved):
     signer = signing.signer()
-    body = json.dumps({"version": 2, "key": signer.key, "novel": True}).encode()
+    body = json.dumps({"version": 3, "key": signer.key, "novel": True}).encode()
     line = b'{"receipt":%b,"signature":"%b"}' % (body, signer.sign(body))
     append(approved, line + b"\n")
     error = approved.finish(code=3).json["error"]

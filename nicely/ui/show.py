@@ -4,7 +4,7 @@ from typing import Any
 
 from nicely.check.show import Shown
 from nicely.git.objects import Objects
-from nicely.receipts.types import Author, Contest, Review
+from nicely.receipts.types import Authorship, Contest, Review
 from nicely.review.report import spent
 from nicely.system.text import count, one_line, short
 from nicely.ui import verdicts
@@ -38,7 +38,7 @@ def tell(objects: Objects, shown: Shown) -> None:
             (f"{receipt.kind} {signed.id[:10]}", "bold"),
             f" on {verdicts.commit(objects, receipt.commit)}",
         )
-        if isinstance(receipt, Author):
+        if isinstance(receipt, Authorship):
             _author(receipt)
         elif isinstance(receipt, Review):
             _review(receipt, with_findings=story is None)
@@ -51,7 +51,7 @@ def tell(objects: Objects, shown: Shown) -> None:
         verdicts.problems(objects, shown.problems)
 
 
-def _author(author: Author) -> None:
+def _author(author: Authorship) -> None:
     say(
         f"  {session(author.harness, author.session)}",
         f", version {author.harness_version}, by {author.capture}",

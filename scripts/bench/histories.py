@@ -10,7 +10,7 @@ from nicely.gate.policy import BUILT_IN_RUBRICS
 from nicely.git import landings
 from nicely.git.repo import Repo
 from nicely.receipts import lines
-from nicely.receipts.types import Answer, Author, Cost, Review, RubricVerdict
+from nicely.receipts.types import Answer, Authorship, Cost, Review, RubricVerdict
 from nicely.store import signing
 from nicely.tests.rigs.project import NOTES, Clone, adopted
 
@@ -105,7 +105,7 @@ def _receipts(work: Clone, rounds: list[list[str]]) -> None:
             script.append(_header(NOTES, len(script), "Record authors"))
             for commit in part:
                 fields = {"capture": "launcher", "replaces": [], "drops": [], "carried": []}
-                author = Author(
+                author = Authorship(
                     commit=commit, session=session, harness="claude", **common, **fields
                 )
                 notes[commit] = lines.sign(author, signer).line

@@ -10,7 +10,7 @@ from nicely.receipts import lines
 from nicely.receipts.signatures import Signer
 from nicely.receipts.types import (
     Answer,
-    Author,
+    Authorship,
     Contest,
     Cost,
     Finding,
@@ -40,7 +40,7 @@ def policy(**settings):
 
 def author(commit, session=None, by=ALICE, replaces="", drops="", **fields):
     usual = {"harness": "claude", "harness_version": "1", "capture": "launcher", "carried": []}
-    receipt = Author(
+    receipt = Authorship(
         commit=sha(commit),
         key=by.key,
         session=session or f"wrote-{commit}",
@@ -69,6 +69,7 @@ def review(commits="ab", by=ALICE, finds=(), resolves=(), upholds=(), saw=(), **
         ],
     )
     usual = {
+        "version": 1,
         "commit": sha(commits[-1]),
         "key": by.key,
         "base": sha("base"),
@@ -120,7 +121,7 @@ def from_lines(notes, commits="ab", tree=None, **settings):
             [
                 e
                 for e in map(lines.read, note)
-                if isinstance(e, lines.Damaged) or e.receipt.names(commit)
+                if isinstance(e, lines.Damaged) or e.receipt.belongs_on(commit)
             ]
         )
         for commit, note in notes.items()
