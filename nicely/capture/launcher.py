@@ -15,7 +15,8 @@ from types import FrameType
 from nicely import __version__, harnesses
 from nicely.capture import journal, pending, plain_sessions, wrapper
 from nicely.capture.journal import SHELL, Session
-from nicely.git.repo import Repo, git
+from nicely.git.repo import Repo
+from nicely.git.run import git
 from nicely.harnesses.base import AuthorJob, Command
 from nicely.store import signing
 from nicely.system.errors import UPGRADE, Unavailable, UsageError

@@ -44,13 +44,14 @@ def flush(repo: Repo) -> None:
         from nicely.capture.recorder import record
         from nicely.git.objects import Unreadable
         from nicely.git.remote import Remote
+        from nicely.store.exchange import with_whole_notes
 
         try:
             record(repo, journals)
         except Unreadable:
             if (remote := Remote.of(repo)) is None:
                 raise
-            remote.with_whole_notes(lambda: record(repo, journals))
+            with_whole_notes(remote, lambda: record(repo, journals))
     else:
         for pending in journals:
             pending.mark_done()

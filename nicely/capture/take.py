@@ -14,7 +14,8 @@ from pygit2.enums import ObjectType
 from nicely.capture import journal, launcher, pending
 from nicely.check.fork_receipts import adopt_receipts
 from nicely.check.snapshot import Host, Question, Reading, Survey
-from nicely.git.repo import ZERO, GitFailed, Repo
+from nicely.git.repo import ZERO, Repo
+from nicely.git.run import GitFailed
 from nicely.system.errors import Denied, UsageError
 from nicely.system.text import short
 

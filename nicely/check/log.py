@@ -9,8 +9,9 @@ from nicely.check.snapshot import Host, Question, Survey
 from nicely.gate.case import Case, Round
 from nicely.gate.policy import Policy
 from nicely.git.ledger import Entry, Ledger
-from nicely.git.repo import ZERO, GitFailed, Repo
+from nicely.git.repo import ZERO, Repo
 from nicely.git.rounds import Rounds
+from nicely.git.run import GitFailed
 from nicely.system.errors import UsageError
 
 _BLAMED = re.compile(r"^([0-9a-f]{40}) \d+ (\d+)[ \d]*\n(?:[^\t\n][^\n]*\n)*\t([^\n]*)", re.M)

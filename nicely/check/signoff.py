@@ -165,7 +165,7 @@ def _with_working_fixes(host: Host, reading: Reading) -> list[Problem]:
     problems, case = reading.judged.verdict.problems, reading.judged.case
     if not problems:
         return []
-    own = Notes(host.repo.objects, host.repo.refs(local.KEPT).get(local.KEPT))
+    own = Notes(host.repo.objects, host.repo.refs(local.HELD).get(local.HELD))
     published = reading.rounds.evidence
     if any(own.lines(commit) - published.lines(commit) for commit in case.round.commits):
         hint = " This clone has receipts that are not published."

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, TypeVar
 
 from nicely.flows import fixes
 from nicely.git.evidence import Evidence, Source
-from nicely.git.remote import Remote, Snapshot, local_trunk, trunk_names
+from nicely.git.remote import Remote, local_trunk, trunk_names
 from nicely.git.repo import Repo
 from nicely.git.rounds import Judged, Rounds
-from nicely.store import local, removals
+from nicely.store import exchange, local, removals
+from nicely.store.exchange import Published
 from nicely.store.notes import Notes
 from nicely.system import limits
 from nicely.system.errors import Unavailable, UsageError
@@ -103,7 +104,7 @@ class Host:
 
 @dataclass
 class _Fetched:
-    snapshot: Snapshot | None
+    snapshot: Published | None
     pull: "Pull | None" = None
     fork: Notes | None = None
     thread: "Thread | None" = None
@@ -117,7 +118,7 @@ class Survey:
         self.repo = host.repo
         self.question = question
         self._fetched: _Fetched | None = None
-        self._history: tuple[str | None, removals.Former] = None, {}
+        self._first: str | None = None
 
     def read(self, *, fetch: bool = True, head: str | None = None, landed: bool = True) -> Reading:
         """Without `fetch`, only what is local is read again."""
@@ -135,7 +136,8 @@ class Survey:
                 error.fix = "nicely finish"  # which fetches what is lacking
             if self.question.offline or not (lacking and self.host.remote and self.repo.partial):
                 raise
-            self.host.remote.complete, self._fetched = True, None
+            if not self.host.remote.fetch_missing("--all"):
+                self.host.remote.fetch_missing("HEAD", f"--glob={self.host.remote.tracking('')}")
             return work()
 
     def rounds(self, extra: Sequence[Source] = ()) -> Rounds:
@@ -144,10 +146,14 @@ class Survey:
         snapshot = fetched.snapshot
         if self.question.published_only:
             assert snapshot
-            evidence = Evidence(snapshot.notes, self._scan(snapshot.seen), extra, snapshot.seen)
+            evidence = Evidence(
+                snapshot.notes, self._scan(snapshot.notes), extra, snapshot.held, snapshot.notes
+            )
         else:
-            notes = local.current(self.repo, snapshot.seen.tip if snapshot else None)
-            evidence = Evidence(notes, removals.checkpointed(self.repo, notes), extra)
+            notes = local.current(self.repo, snapshot.held if snapshot else None)
+            evidence = Evidence(
+                notes, {}, extra, *([snapshot.held, snapshot.notes] if snapshot else [])
+            )
         if snapshot and snapshot.trunk:
             return Rounds(self.repo, evidence, snapshot.trunk, published=True)
         if self.question.published_only:
@@ -209,9 +215,11 @@ class Survey:
         if question.published_only or question.pull:
             remote = self.host.require_remote()
         if remote is None or question.offline:
-            return _Fetched(remote.remembered() if remote else None)
+            return _Fetched(exchange.remembered(remote) if remote else None)
         pull = self.host.forge.pull(question.pull) if question.pull else None
-        snapshot = remote.fetch([pull.head_ref, f"refs/heads/{pull.target}"] if pull else [])
+        snapshot = exchange.fetch(
+            remote, [pull.head_ref, f"refs/heads/{pull.target}"] if pull else []
+        )
         wanted = question.revision or (pull.head if pull else "")
         if re.fullmatch("[0-9a-f]{40}", wanted) and not objects.has(wanted):
             remote.fetch(commits=[wanted])
@@ -220,7 +228,7 @@ class Survey:
             if tip := snapshot.refs.get(f"refs/heads/{pull.target}"):
                 fetched.tips[pull.target] = tip
             if fork := self.host.fork(pull):
-                fetched.fork = fork.notes_only()
+                fetched.fork = exchange.fetch_fork(fork)
         return fetched
 
     def _thread(self, fetched: _Fetched, pull: "Pull", rounds: Rounds) -> "Thread | None":
@@ -271,11 +279,8 @@ class Survey:
 
     def _scan(self, seen: Notes) -> removals.Former:
         """The whole history on the first reading, and only what is new on later ones."""
-        since, former = self._history
-        for key, blobs in removals.scan(self.repo, seen.tip, since).items():
-            former.setdefault(key, set()).update(blobs)
-        self._history = seen.tip, former
-        return former
+        self._first = self._first or seen.tip
+        return removals.scan(self.repo, self._first, None)
 
     def _bundle(self, head: str) -> "Bundle | None":
         if (path := self.question.bundle) is None:

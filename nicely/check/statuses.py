@@ -5,11 +5,11 @@ from typing import Protocol
 
 from nicely.check.snapshot import CONTEXT, Host
 from nicely.forges.base import Status
-from nicely.git.remote import Snapshot
 from nicely.receipts import lines
 from nicely.receipts.lines import Signed
 from nicely.receipts.types import Signoff
-from nicely.store import signing
+from nicely.store import exchange, signing
+from nicely.store.exchange import Published
 from nicely.store.local import SIGNOFFS
 from nicely.store.notes import Notes
 from nicely.system.errors import Unavailable
@@ -66,7 +66,7 @@ class _NoteBoard:
 
     @cached_property
     def _fetched(self) -> Notes:
-        return self._notes(self._remote.fetch([SIGNOFFS]))
+        return self._notes(exchange.fetch(self._remote, [SIGNOFFS]))
 
     def publish(
         self, commit: str, status: Status, receipt_set: str | None, branch: str | None
@@ -92,7 +92,9 @@ class _NoteBoard:
             return self._last
 
         try:
-            self._remote.publish(SIGNOFFS, lambda snapshot: with_status(self._notes(snapshot)))
+            exchange.publish(
+                self._remote, SIGNOFFS, lambda snapshot: with_status(self._notes(snapshot))
+            )
         except Unavailable as error:
             if error.code == "fetch" and status.state != "success" and self._last:
                 # Our success may be standing there, and a push can work where a fetch fails.
@@ -100,7 +102,7 @@ class _NoteBoard:
             raise
         return posted
 
-    def _notes(self, snapshot: Snapshot) -> Notes:
+    def _notes(self, snapshot: Published) -> Notes:
         return Notes(self._remote.repo.objects, snapshot.refs.get(SIGNOFFS))
 
 

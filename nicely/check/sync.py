@@ -10,10 +10,10 @@ from nicely.check import statuses
 from nicely.check.signoff import signoff
 from nicely.check.snapshot import CONTEXT, Host, Question
 from nicely.git.evidence import Evidence
-from nicely.git.remote import Snapshot
 from nicely.receipts import lines
 from nicely.receipts.types import Contest, Review
-from nicely.store import local, removals
+from nicely.store import local
+from nicely.store.exchange import Published, publish
 from nicely.store.notes import Notes, key_of
 from nicely.system import Progress
 from nicely.system.errors import NicelyError
@@ -40,18 +40,18 @@ def exchange(host: Host, trim: str | None = None) -> Synced:
     repo = host.repo
     synced = Synced(local.current(repo))
 
-    def merged(snapshot: Snapshot | None) -> Notes:
-        notes = local.current(repo, snapshot.seen.tip if snapshot else None)
+    def merged(snapshot: Published | None) -> Notes:
+        notes = local.current(repo, snapshot.held if snapshot else None)
         if trim:
             notes = local.add(repo, {trim: set()}, f"Trim the note on {trim}")
-        synced.notes, restored = removals.restore(repo, notes)
-        synced.restored += restored
+        synced.notes = notes
         if snapshot:
+            synced.restored = len(set().union(*snapshot.held.beyond(snapshot.notes).values()))
             synced.before, synced.trunk = snapshot.notes, snapshot.trunk
         return synced.notes
 
     if host.remote:
-        host.remote.publish(local.SESSIONS, merged)
+        publish(host.remote, local.SESSIONS, merged)
     else:
         merged(None)
     return synced

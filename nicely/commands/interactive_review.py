@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import typer
 
 from nicely.gate.policy import inside_repository
-from nicely.git.repo import git
+from nicely.git.run import git
 from nicely.review.request import Request
 from nicely.system.errors import Unavailable
 from nicely.system.text import plain

@@ -10,7 +10,6 @@ from nicely.receipts.types import Review
 from nicely.review import filing, pipeline, report
 from nicely.review.pipeline import Result, Subject
 from nicely.review.reviewer import Order
-from nicely.store import local, removals
 from nicely.system import Progress
 from nicely.system.errors import NicelyError, UsageError
 from nicely.system.text import short
@@ -40,8 +39,6 @@ def review(
     notices = []
     if not order.dry_run:
         adopt_receipts(first)
-        if any(problem.rule == "receipt-removed" for problem in first.judged.verdict.problems):
-            removals.restore(repo, local.current(repo))  # the reviewer must see what they found
     narrowed = None
     if base:
         survey.question, narrowed = _with_base(survey, first, base)

@@ -13,7 +13,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from nicely.git.remote import Remote
-from nicely.git.repo import Repo, git
+from nicely.git.repo import Repo
+from nicely.git.run import git
 from nicely.system import limits
 
 ISOLATED = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_COUNT": "0"}

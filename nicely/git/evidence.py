@@ -19,12 +19,14 @@ class Evidence:
         former: removals.Former,
         extra: Sequence[Source] = (),
         seen: Notes | None = None,
+        published: Notes | None = None,
     ) -> None:
         """`seen` is all that the remote was ever seen to hold, which shows up a force-push."""
         self.notes = notes
         self._former = former
         self._extra = extra
-        self._seen = seen if seen and seen.tip != notes.tip else None
+        self._published = published
+        self._seen = seen if seen and published and seen.tip != published.tip else None
         self._loaded: dict[str, Note] = {}
 
     def lines(self, key: str) -> set[bytes]:
@@ -40,7 +42,7 @@ class Evidence:
         wanted = set(commits)
         while wanted := {commit for commit in wanted if commit not in self._loaded}:
             present = {commit: self.lines(commit) for commit in wanted}
-            gone = {commit: self._once(commit) - present[commit] for commit in wanted}
+            gone = {commit: self._gone(commit) for commit in wanted}
             read = lines.read_all(set().union(*present.values(), *gone.values()))
             for commit in wanted:
                 self._loaded[commit] = Note(
@@ -63,6 +65,10 @@ class Evidence:
         """Bounds the memory of a walk over a whole history."""
         self._loaded = {}
 
+    def _gone(self, key: str) -> set[bytes]:
+        once = self._once(key)
+        return once - self._published.unlimited(key) if once and self._published else set()
+
     def _once(self, key: str) -> set[bytes]:
-        earlier = removals.held(self.notes, self._former, key)
+        earlier = removals.former_lines(self.notes, self._former, key)
         return earlier | self._seen.unlimited(key) if self._seen else earlier

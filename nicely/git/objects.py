@@ -8,13 +8,14 @@ import contextlib
 import functools
 from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
-from typing import ParamSpec, TypeVar
+from pathlib import Path
+from typing import ParamSpec, Protocol, TypeVar
 
 import pygit2
 from pygit2 import Blob, Commit, Object, Oid, Tree
 from pygit2.enums import FileMode, SortMode
 
-from nicely.git.repo import GitFailed, Repo
+from nicely.git.run import GitFailed
 from nicely.system import limits
 from nicely.system.errors import Unavailable
 
@@ -54,8 +55,19 @@ def reading(function: Callable[P, T]) -> Callable[P, T]:
     return guarded
 
 
+class Repository(Protocol):
+    """What reading objects needs of the repository around them."""
+
+    objects_dir: Path
+
+    @property
+    def shallow(self) -> bool: ...
+
+    def run(self, *args: str) -> str: ...
+
+
 class Objects:
-    def __init__(self, repo: Repo) -> None:
+    def __init__(self, repo: Repository) -> None:
         self._repo = repo
         self.odb = pygit2.Odb(str(repo.objects_dir))
         self.raw = pygit2.Repository()

@@ -1,18 +1,14 @@
-"""The remote: fetching its trunk and notes into private refs, and pushing notes without force."""
+"""A remote: fetching its refs into private ones, pushing, and finding its trunk."""
 
 import hashlib
 import random
 import re
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import partial
-from typing import TypeVar
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
-from nicely.git.objects import Unreadable
-from nicely.git.repo import GitFailed, Repo
-from nicely.store import local
-from nicely.store.notes import Notes
+from nicely.git.repo import Repo
+from nicely.git.run import GitFailed
 from nicely.system import secrets
 from nicely.system.errors import Unavailable, UsageError
 
@@ -22,20 +18,17 @@ _FETCH = (
     " --no-recurse-submodules --no-auto-maintenance"
 )
 _PUSH = "push --quiet --no-verify --no-follow-tags --recurse-submodules=no --no-signed"
-_PATIENCE_SECONDS = 300
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Snapshot:
-    """The remote at one fetch."""
+class Fetched:
+    """A remote's refs at one fetch."""
 
     trunk: str | None
-    notes: Notes
-    seen: Notes
-    """The union of every receipt set that this clone has seen there."""
     refs: dict[str, str]
-    """The other refs that were asked for and exist."""
+    """The refs that were asked for and exist."""
+    private: dict[str, str]
+    """All the refs that this clone keeps for the remote, by their local names."""
 
 
 @dataclass
@@ -44,8 +37,6 @@ class Remote:
     name: str
     """A configured remote's name, or a URL."""
     env: dict[str, str] = field(default_factory=dict)
-    complete: bool = False
-    """Also fetch everything that a partial clone left out, once."""
     _headless: bool = False
 
     def __post_init__(self) -> None:
@@ -64,7 +55,7 @@ class Remote:
 
     @classmethod
     def for_receipts(cls, repo: Repo) -> "Remote | None":
-        """Where this user publishes: a contributor's is their fork, not the one with trunk."""
+        """Return the remote that this user publishes to, which may be their fork."""
         name = repo.config.get("remote.pushdefault")
         return cls(repo, name) if name else cls.of(repo)
 
@@ -73,15 +64,16 @@ class Remote:
         return self.repo.config.get(f"remote.{self.name}.url", self.name)
 
     def tracking(self, ref: str) -> str:
+        """Return the private ref into which that ref of the remote is fetched."""
         folder = self.name
         if not re.fullmatch(r"[A-Za-z0-9_-]{1,100}", folder):
-            folder = hashlib.sha256(secrets.redact(folder).encode(errors="replace")).hexdigest()[
-                :20
-            ]
+            redacted = secrets.redact(folder).encode(errors="replace")
+            folder = hashlib.sha256(redacted).hexdigest()[:20]
         return f"refs/nicely/remotes/{folder}/{ref.removeprefix('refs/')}"
 
-    def fetch(self, also: Sequence[str] = (), commits: Sequence[str] = ()) -> Snapshot:
-        wanted = dict.fromkeys([local.SESSIONS, *also])
+    def fetch(self, refs: Sequence[str] = (), commits: Sequence[str] = ()) -> Fetched:
+        """Fetch trunk, and those refs and commits."""
+        wanted = dict.fromkeys(refs)
         # A pattern that matches nothing is no error, so an absent ref differs from a failed fetch.
         specs = [*(f"+{ref}*:{self.tracking(ref)}*" for ref in wanted), *commits]
         trunk: str | None = "HEAD"
@@ -100,31 +92,27 @@ class Remote:
                 )
         except GitFailed as error:
             raise self._unreachable(error) from None
-        # Some old branch may want objects that the remote no longer has.
-        if self.complete and not self._fetch_missing("--all"):
-            self._fetch_missing("HEAD", f"--glob={self.tracking('')}")
-        self.complete = False
-        return self._snapshot(also, has_trunk=trunk is not None)
+        return self._fetched(refs, has_trunk=trunk is not None)
 
-    def remembered(self, also: Sequence[str] = ()) -> Snapshot:
-        """The remote as last fetched, by nicely or by git."""
-        snapshot = self._snapshot(also, has_trunk=True)
+    def remembered(self, refs: Sequence[str] = ()) -> Fetched:
+        """Return the remote as it was last fetched, by nicely or by git."""
+        ours = self._fetched(refs, has_trunk=True)
         names = [f"refs/remotes/{self.name}/{name}" for name in ("HEAD", *trunk_names(self.repo))]
-        refs = self.repo.refs(*names, *(self._plain(ref) for ref in also))
-        trunk = next((refs[name] for name in names if name in refs), None)
-        if snapshot.trunk and not (trunk and self.repo.objects.reaches(trunk, snapshot.trunk)):
-            trunk = snapshot.trunk
-        plain = {ref: refs[self._plain(ref)] for ref in also if self._plain(ref) in refs}
-        return Snapshot(trunk, snapshot.notes, snapshot.seen, snapshot.refs | plain)
+        known = self.repo.refs(*names, *map(self._plain, refs))
+        trunk = next((known[name] for name in names if name in known), None)
+        if ours.trunk and not (trunk and self.repo.objects.reaches(trunk, ours.trunk)):
+            trunk = ours.trunk
+        plain = {ref: known[self._plain(ref)] for ref in refs if self._plain(ref) in known}
+        return replace(ours, trunk=trunk, refs=ours.refs | plain)
 
-    def notes_only(self) -> Notes:
-        """Its receipts, leaving no trace in ours: for a fork."""
-        ref = self.tracking(local.SESSIONS)
+    def fetch_ref(self, ref: str) -> str | None:
+        """Fetch that ref alone, and return where it stands."""
+        private = self.tracking(ref)
         try:
-            self._fetch(f"+{local.SESSIONS}*:{ref}*", deepen=False)
+            self._fetch(f"+{ref}*:{private}*", deepen=False)
         except GitFailed as error:
             raise self._unreachable(error) from None
-        return Notes(self.repo.objects, self.repo.refs(ref).get(ref))
+        return self.repo.refs(private).get(private)
 
     def trunk_name(self) -> str | None:
         try:
@@ -134,48 +122,8 @@ class Remote:
         except GitFailed as error:
             raise self._unreachable(error) from None
 
-    def publish(self, ref: str, build: Callable[[Snapshot], Notes]) -> Snapshot:
-        """Push what `build` makes of the remote's state, again after a lost race; confirm it."""
-        deadline = time.monotonic() + _PATIENCE_SECONDS
-        pushed: str | None = None
-        tips: list[str | None] = []
-        failure = "The remote does not show what was pushed."
-        while True:
-            started, snapshot = time.monotonic(), self.fetch([ref])
-            tips.append(snapshot.refs.get(ref))
-            theirs = Notes(self.repo.objects, tips[-1])
-            if pushed and theirs.follows(pushed):
-                return snapshot
-            if tips[-4:] == [tips[-1]] * 4 or started > deadline:  # so no race is to blame
-                message = f"Could not publish {ref}; nothing is lost here. {failure}"
-                raise Unavailable("push", message, "nicely sync" if ref == local.SESSIONS else None)
-            pushed = self.with_whole_notes(partial(build, snapshot)).tip
-            if pushed is None or pushed == theirs.tip:
-                return snapshot
-            try:
-                self.push(pushed, ref, over=None if theirs.tip else tips[-1])
-            except GitFailed as error:
-                failure = error.message
-                crowd = min(2 ** len(set(tips)), 32)  # lost races tell how many others are trying
-                time.sleep(random.uniform(0, min(crowd * (time.monotonic() - started), 30)))
-
-    def with_whole_notes(self, work: Callable[[], T]) -> T:
-        """In a partial clone, a plain `git fetch` of the notes leaves their contents behind."""
-        try:
-            return work()
-        except Unreadable:
-            tips = (
-                local.SESSIONS,
-                local.KEPT,
-                self.tracking("seen"),
-                self.tracking(local.SIGNOFFS),
-            )
-            if not (self.repo.partial and self._fetch_missing(*tips)):
-                raise
-            return work()
-
     def push(self, commit: str, ref: str, over: str | None = None) -> None:
-        """`over` is an object that is no commit: it holds no receipts, and only force moves it."""
+        """Move a ref forwards. `over` is its value if that is no commit, and so needs force."""
         flags = [*_PUSH.split(), *([f"--force-with-lease={ref}:{over}"] if over else [])]
         if self.name != self.url:  # a mirror's remote would refuse a refspec
             flags = ["-c", f"remote.{self.name}.mirror=false", *flags]
@@ -184,7 +132,7 @@ class Remote:
         self.repo.run(*flags, "--", self.name, f"{commit}:{ref}", env=self.env, detached=nearby)
 
     def fetch_objects(self, ids: Sequence[str]) -> None:
-        """Objects that a partial clone left out, in one request."""
+        """Fetch objects that a partial clone left out, in one request."""
         flags = ("-c", "fetch.negotiationAlgorithm=noop", *_FETCH.split(), "--no-filter")
         self.repo.run(*flags, "--stdin", self.name, stdin="\n".join(ids).encode(), env=self.env)
 
@@ -202,8 +150,9 @@ class Remote:
             else:
                 return
 
-    def _fetch_missing(self, *tips: str) -> bool:
-        """`fetch --refetch` would not do: it passes over each ref that is up to date."""
+    def fetch_missing(self, *tips: str) -> bool:
+        """Fetch all that a partial clone lacks of those tips, and return whether that worked."""
+        # `fetch --refetch` would not do: it passes over each ref that is up to date.
         flags = "--objects --missing=print --quiet --ignore-missing"
         try:
             if listed := self.repo.run("rev-list", *flags.split(), *tips, "--"):
@@ -212,21 +161,16 @@ class Remote:
             return False
         return True
 
-    def _snapshot(self, also: Sequence[str], *, has_trunk: bool) -> Snapshot:
-        refs = self.repo.refs(self.tracking("").rstrip("/"))
-        tip = refs.get(self.tracking(local.SESSIONS))
-        return Snapshot(
-            refs.get(self.tracking("trunk")) if has_trunk else None,
-            Notes(self.repo.objects, tip),
-            local.advance(self.repo, [self.tracking("seen")], [tip], known=refs),
-            {ref: refs[self.tracking(ref)] for ref in also if self.tracking(ref) in refs},
-        )
+    def _fetched(self, wanted: Sequence[str], *, has_trunk: bool) -> Fetched:
+        private = self.repo.refs(self.tracking("").rstrip("/"))
+        refs = {ref: tip for ref in wanted if (tip := private.get(self.tracking(ref)))}
+        return Fetched(private.get(self.tracking("trunk")) if has_trunk else None, refs, private)
 
     def _plain(self, ref: str) -> str:
         return f"refs/remotes/{self.name}/{ref.removeprefix('refs/heads/')}"
 
     def _usual_trunk(self) -> str | None:
-        """For a remote whose HEAD names no branch, as after `git init --bare`."""
+        """Return a likely trunk where HEAD names no branch, as after `git init --bare`."""
         heads = self.repo.run("ls-remote", "--heads", "--", self.name, env=self.env).split()
         return next(
             (name for name in trunk_names(self.repo) if f"refs/heads/{name}" in heads), None
@@ -244,7 +188,7 @@ def trunk_names(repo: Repo) -> list[str]:
 
 
 def local_trunk(repo: Repo) -> tuple[str, str] | None:
-    """The local default branch and its tip."""
+    """Return the local default branch and its tip."""
     branches = {
         ref.removeprefix("refs/heads/"): sha for ref, sha in repo.refs("refs/heads").items()
     }
@@ -255,7 +199,7 @@ def local_trunk(repo: Repo) -> tuple[str, str] | None:
 
 
 def known_trunk(repo: Repo) -> str | None:
-    """Trunk's tip, as far as that is known without the network."""
+    """Return trunk's tip, as far as that is known without the network."""
     remote = Remote.of(repo)
     published = remote.remembered().trunk if remote else None
     return published or (local_trunk(repo) or (None, None))[1]

@@ -1,32 +1,22 @@
 """A repository, through the git CLI. Importing this does not load pygit2."""
 
-import fcntl
 import os
 import re
-import subprocess
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nicely.system import secrets
+from nicely.git.run import GitFailed, git
 from nicely.system.errors import Unavailable, UsageError
 
 if TYPE_CHECKING:
     from nicely.git.objects import Objects
 
 ZERO = "0" * 40
-_DROPPED = re.compile(r"GIT_(TRACE_REFS|TRACE_SETUP|INDEX_FILE|DIR|WORK_TREE|PREFIX|.*_PATHSPECS)")
-_FIXED = {
-    "GIT_NO_REPLACE_OBJECTS": "1",
-    "GIT_REPLACE_REF_BASE": "refs/nicely/none/",  # before 2.42, core.useReplaceRefs beats the above
-    "GIT_GRAFT_FILE": f"{os.devnull}/none",
-    "GIT_OPTIONAL_LOCKS": "0",
-    "LANGUAGE": "C",  # a few decisions read git's messages
-}
 _LOCK = re.compile(r"Unable to create '([^\n]*\.lock)': File exists")
 _OUR_REFS = ("refs/nicely/", "refs/notes/nicely-")
 _RACES = re.compile(
@@ -36,47 +26,7 @@ _RACES = re.compile(
 _STALE_SECONDS = 3.0
 
 
-class GitFailed(Unavailable):
-    def __init__(self, verb: str, stderr: bytes) -> None:
-        self.stderr = stderr.decode(errors="replace")
-        said = [line for line in self.stderr.splitlines() if line and not line.startswith("hint:")]
-        super().__init__("git", secrets.redact(f"git {verb} failed: " + "\n".join(said[:12])))
-
-
-def git(
-    *args: str,
-    cwd: Path | None = None,
-    env: Mapping[str, str] | None = None,
-    stdin: bytes = b"",
-    detached: bool = False,
-) -> bytes:
-    """`detached` lets a short write finish even if our process group is killed."""
-    inherited = {name: value for name, value in os.environ.items() if not _DROPPED.fullmatch(name)}
-    try:
-        child = subprocess.Popen(
-            ["git", *args],
-            cwd=cwd,
-            env={**inherited, **_FIXED, **(env or {})},
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            start_new_session=detached,
-        )
-    except FileNotFoundError:
-        raise Unavailable("no-git", "git is not installed, or not on PATH.") from None
-    with child:
-        try:
-            out, err = child.communicate(stdin)
-        except BaseException:
-            child.terminate()  # unlike a kill, this lets git remove its locks
-            raise
-    if child.returncode:
-        verb = next((arg for arg in args if arg[0] != "-" and "=" not in arg), "")
-        raise GitFailed(verb, err or out or f"it ended with code {child.returncode}".encode())
-    return out
-
-
-@dataclass
+@dataclass(eq=False)
 class Repo:
     root: Path | None
     """The top of the work tree; None in a bare repository."""
@@ -177,7 +127,7 @@ class Repo:
         return self.run("branch", "--show-current") or None
 
     def dirty(self) -> list[str]:
-        """Tracked files with uncommitted changes."""
+        """Return the tracked files with uncommitted changes."""
         if self.root is None:
             return []
         flags = "--porcelain -z --untracked-files=no --no-renames --ignore-submodules=dirty"
@@ -198,7 +148,7 @@ class Repo:
         return True
 
     def contended(self, error: GitFailed) -> bool:
-        """Whether git lost a race for a ref. Clears locks that a killed git left on ours."""
+        """Return whether git lost a race for a ref, and clear locks that a killed git left."""
         ours = tuple(f"{self.common_dir.resolve()}/{prefix}" for prefix in _OUR_REFS)
         if any(os.path.realpath(lock).startswith(ours) for lock in _LOCK.findall(error.stderr)):
             for lock in self.common_dir.glob("refs/n*/**/*.lock"):
@@ -206,17 +156,9 @@ class Repo:
                     _clear_if_stale(lock)
         return bool(_RACES.search(error.stderr))
 
-    @contextmanager
-    def lock(self, name: str) -> Iterator[None]:
-        """Held until the block ends or the process dies."""
-        self.state.mkdir(exist_ok=True)
-        with open(self.state / f"{name}.lock", "a") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            yield
-
 
 def _clear_if_stale(lock: Path) -> None:
-    """Stale means that one and the same lock stays; on a busy ref, one follows another."""
+    """Remove a lock that stays the same for a while. On a busy ref, one follows another."""
     with suppress(FileNotFoundError):
         made = lock.stat().st_mtime
         deadline = min(made, time.time()) + _STALE_SECONDS

@@ -16,7 +16,8 @@ from nicely.flows import fixes
 from nicely.forges import location
 from nicely.gate import policy
 from nicely.git.remote import local_trunk, trunk_names
-from nicely.git.repo import GitFailed, Repo
+from nicely.git.repo import Repo
+from nicely.git.run import GitFailed
 from nicely.git.terms import TermsReader
 from nicely.install import justfile, templates, trust, workflows
 from nicely.store import signing

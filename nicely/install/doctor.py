@@ -15,7 +15,7 @@ from nicely.git.remote import Remote, local_trunk
 from nicely.git.repo import Repo
 from nicely.git.rounds import Rounds
 from nicely.install import hooks, workflows
-from nicely.store import local, signing
+from nicely.store import exchange, local, signing
 from nicely.system import home, secrets
 from nicely.system.errors import NicelyError, Unavailable
 from nicely.system.text import short
@@ -167,8 +167,8 @@ class _Exam:
     def receipts(self) -> Found | None:
         if (remote := Remote.for_receipts(self._repo)) is None:
             return None
-        snapshot = remote.remembered()
-        if local.current(self._repo, snapshot.seen.tip).tip != snapshot.notes.tip:
+        snapshot = exchange.remembered(remote)
+        if local.current(self._repo, snapshot.held).tip != snapshot.notes.tip:
             return "failed", "this clone has some that are not published", "nicely sync"
         return "ok", "all are published", None
 

@@ -40,5 +40,6 @@ def contest(repo: Repo, finding: str, text: str) -> tuple[Signed[Contest], str]:
         saw=sorted(signed.id for signed in case.reviews),
     )
     signed = lines.sign(receipt, signer)
-    local.file(repo, signed, {receipt.commit, receipt.first})
+    places = {commit: {signed.line} for commit in (receipt.commit, receipt.first)}
+    local.add(repo, places, "Record a contest")
     return signed, rules.review_fix(case)

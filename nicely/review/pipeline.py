@@ -96,7 +96,7 @@ def review(repo: Repo, subject: Subject, order: Order, progress: Callable[[str],
         try:
             places = subject.places(signed.receipt)
         finally:  # it has been paid for, whatever else goes wrong
-            local.file(repo, signed, places)
+            local.add(repo, {key: {signed.line} for key in places}, "Record a review")
         return Result(subject.judge(), asked, signed, fix=heard.outcome.fix)
 
 

@@ -8,8 +8,8 @@ from nicely.gate.policy import BUILT_IN_RUBRICS, FILE
 from nicely.gate.verdict import Verdict
 from nicely.git.checkout import ISOLATED
 from nicely.git.objects import Objects
-from nicely.git.repo import git
 from nicely.git.rounds import Judged
+from nicely.git.run import git
 from nicely.git.terms import TermsReader
 from nicely.system import limits
 from nicely.system.text import plain

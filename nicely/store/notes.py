@@ -1,6 +1,6 @@
 """One frozen commit of a notes ref, as a map from key to a set of lines.
 
-A key is a commit's ID, or an entry of the landing index. Stock git reshapes the fan-out on each of
+A key is a commit's ID, or an entry of the index. Stock git reshapes the fan-out on each of
 its own edits, so a note is read at every depth.
 """
 
@@ -29,7 +29,7 @@ def key_of(path: str) -> str | None:
 
 
 def receipts_among(found: Iterable[bytes], key: str) -> set[bytes]:
-    """The lines that must never be lost from that key's note: neither damaged nor a stray copy."""
+    """Return the lines that must never be lost from that key's note: the valid receipts."""
     kinds: lines.Kinds = {**lines.EVIDENCE, "signoff": Signoff}
 
     def belongs(line: bytes) -> bool:
@@ -58,7 +58,7 @@ class Notes:
 
     @reading
     def follows(self, earlier: str) -> bool:
-        """Whether that commit is in this history. Where a shallow edge hides the answer, no."""
+        """Return whether that commit is in this history, as far as a shallow clone can tell."""
         if self.tip in (None, earlier) or not self.objects.has(earlier):
             return self.tip == earlier
         other = Notes(self.objects, earlier).tip
@@ -77,7 +77,7 @@ class Notes:
 
     @reading
     def blobs(self, key: str) -> dict[str, Oid]:
-        """Each path at which the key has a note."""
+        """Return each path at which the key has a note."""
         found: dict[str, Oid] = {}
         folder, prefix, rest = self.tree, "", key
         while folder is not None and rest:
@@ -99,22 +99,26 @@ class Notes:
     def read(self, blob: Oid) -> set[bytes]:
         return lines.split(self.objects.data(blob))
 
+    def beyond(self, other: "Notes") -> dict[str, set[bytes]]:
+        """Return the lines that these notes have and the other's lack, by key."""
+        found: dict[str, set[bytes]] = {}
+        for path, _, entry in self.objects.changes(other.tree, self.tree):
+            if isinstance(entry, Blob) and (key := key_of(path)):
+                found.setdefault(key, set()).update(self.read(entry.id) - other.unlimited(key))
+        return {key: added for key, added in found.items() if added}
+
     def adding(self, additions: Mapping[str, Set[bytes]], message: str) -> "Notes":
-        """These notes and more. The same object if all was there already."""
+        """Return these notes with more lines, or this very object if it has them all."""
         tree = self._edited(additions)
         return self if tree is None else self._commit(tree, [self.tip], message)
 
     def union(self, other: "Notes") -> "Notes":
-        """Every line of both. Where one simply follows the other, it is the result."""
+        """Return a commit that follows both. If one follows the other already, that is it."""
         if other.tip is None or self.follows(other.tip):
             return self
         if self.tip is None or other.follows(self.tip):
             return other
-        ours: dict[str, set[bytes]] = {}
-        for path, _, entry in self.objects.changes(other.tree, self.tree):
-            if isinstance(entry, Blob) and (key := key_of(path)):
-                ours.setdefault(key, set()).update(self.read(entry.id))
-        tree = other._edited(ours) or self.objects.tree(other.tip)
+        tree = other._edited(self.beyond(other)) or self.objects.tree(other.tip)
         return self._commit(tree, [other.tip, self.tip], "Merge receipts")
 
     def _edited(self, additions: Mapping[str, Set[bytes]]) -> Tree | None:

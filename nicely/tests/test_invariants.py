@@ -179,7 +179,7 @@ def test_receipts_are_only_added(work):
 def test_no_failure_becomes_a_pass(work, tmp_path, verb):
     work.session("change a.txt")
     work.review()
-    (work.path / ".git/nicely/checkpoint.json").unlink()
+    work.sh("git update-ref -d refs/nicely/held")  # so the notes history is searched again
     (tmp_path / "git").write_text(
         f'#!/bin/sh\ntest "$1" != {verb} || exit 128\nPATH="{os.environ["PATH"]}" exec git "$@"\n'
     )

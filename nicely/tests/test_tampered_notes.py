@@ -5,7 +5,6 @@ import json
 import pytest
 
 from nicely.receipts import lines
-from nicely.receipts.types import digest
 from nicely.store import signing
 from nicely.system import limits
 from nicely.tests.rigs.prepared import prepared
@@ -23,7 +22,6 @@ TAMPERING = {
     "delete the ref": f"git update-ref -d {NOTES}",
     "point at a blob": f"git update-ref {NOTES} $(git rev-parse topic:a)",
 }
-CHECKPOINT = ".git/nicely/checkpoint.json"
 
 
 @prepared
@@ -69,12 +67,15 @@ def test_here_and_on_the_remote(blocked, how):
     blocked.finish()
 
 
-def test_a_deleted_note_is_restored_before_it_is_published(blocked):
+def test_a_deleted_note_is_restored_here_at_once_and_on_the_remote_by_a_sync(blocked):
     note = set(blocked.note())
     blocked.sh(f"{EDIT} remove")
+    assert blocked.finish(code=1).rules == {"finding-open"} and set(blocked.note()) == note
+    remote = blocked.at("../remote.git")
+    remote.sh(f"{EDIT} remove topic")
     assert "receipt-removed" in blocked.finish(code=1).rules
-    assert blocked.nicely("sync --json").json["restored"] == 3
-    assert set(blocked.at("../remote.git").note(blocked.sha())) == note
+    assert blocked.nicely("sync --json").json["restored"] == len(note)
+    assert set(remote.note(blocked.sha())) == note
 
 
 def test_a_fresh_clone_sees_a_removal_that_was_pushed_normally(blocked):
@@ -86,7 +87,7 @@ def test_a_fresh_clone_sees_a_removal_that_was_pushed_normally(blocked):
 def test_a_replace_ref_cannot_hide_a_removal(blocked):
     blocked.sh(f"{DROP_BLOCKER}; git replace --graft {NOTES} {NOTES}~2")
     blocked.sh("git config core.useReplaceRefs true")
-    assert blocked.finish(code=1).rules == {"receipt-removed"}
+    assert blocked.finish(code=1).rules == {"finding-open"}
 
 
 def test_a_shallow_fetch_of_the_notes_cannot_hide_a_removal(blocked):
@@ -94,25 +95,13 @@ def test_a_shallow_fetch_of_the_notes_cannot_hide_a_removal(blocked):
     fresh = blocked.clone("fresh", "-b topic")
     fresh.sh(f"git fetch -q --depth 1 origin {NOTES}:{NOTES}")
     assert fresh.finish("--offline", code=3).json["error"]["code"] == "unreadable"
-    assert fresh.finish(code=1).rules == {"receipt-removed"}
+    assert fresh.finish(code=1).rules == {"finding-open", "receipt-removed"}
 
 
-def test_a_corrupt_checkpoint_is_ignored(blocked):
-    blocked.sh(DROP_BLOCKER)
-    blocked.finish(code=1)
-    file = blocked.path / CHECKPOINT
-    whole = file.read_text()
-    tip, lost, checksum = json.loads(whole)
-    edits = [json.dumps([tip, other, checksum]) for other in ({}, dict.fromkeys(lost, "junk"))]
-    for text in ["", whole[:50], "null", "[" * 100_000, *edits]:
-        file.write_text(text)
-        assert blocked.finish(code=1).rules == {"receipt-removed"}
-
-
-def test_a_forged_checkpoint_decides_no_signoff(blocked):
+def test_what_a_clone_remembers_cannot_make_a_signoff_pass(blocked):
     blocked.sh(f"{DROP_BLOCKER}; git push -q origin {NOTES}")
-    forged = [blocked.sha(NOTES), {}]
-    (blocked.path / CHECKPOINT).write_text(json.dumps([*forged, digest(forged)]))
+    for ref in ("refs/nicely/held", "refs/nicely/remotes/origin/held"):
+        blocked.sh(f"git update-ref {ref} {NOTES}")
     assert blocked.nicely("signoff --json", code=1).rules == {"receipt-removed"}
 
 
@@ -126,7 +115,9 @@ def test_a_warm_check_reads_only_new_history(approved, tmp_path):
     approved.finish()
     before = approved.sha(NOTES)
     assert walks() == []
-    approved.session("change b")
+    other = approved.clone("other", "-b topic")
+    other.review(options="--again")
+    other.nicely("sync")
     assert [f"^{before}" in walk for walk in walks()] == [True]
 
 
