@@ -4,9 +4,9 @@ import sys
 
 def main() -> None:
     try:
-        from nicely import cli
+        from nicely import commands
 
-        cli.main()
+        commands.main()
     except KeyboardInterrupt:  # while loading; later, Typer sees to it
         sys.exit(130)
     except SystemExit as done:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 VARIABLE = "NICELY_JOURNAL"
 SUFFIX = ".journal"
+HOOKS = f"hooks{SUFFIX}"
 SHELL = "shell"
 
 _CREATES = re.compile(
@@ -107,6 +108,31 @@ class Journal:
     """This maps a commit to the commits that git says it replaces."""
     staged: dict[str, set[str]] = field(default_factory=dict)
     """This maps a commit to the commits whose work was waiting in the index on top of it."""
+
+
+@dataclass(frozen=True)
+class Pending:
+    """A journal with something in it that is not yet a receipt."""
+
+    path: Path
+    journal: Journal
+    claims: list[Claim]
+    """The claims that are new."""
+    end: int
+
+    @property
+    def from_hooks(self) -> bool:
+        return self.path.name == HOOKS
+
+    def mark_done(self) -> None:
+        # A mark that is lost, or overwritten by an earlier one, only repeats harmless work.
+        if self.path.exists():
+            progress_file(self.path).write_text(str(self.end))
+
+
+def progress_file(path: Path) -> Path:
+    """Return the file that says how much of a journal has been recorded."""
+    return path.with_suffix(".done")
 
 
 def folder(repo: Repo) -> Path:

@@ -22,11 +22,23 @@ _TRUNK_COMMITS_CARRIED = 100
 @dataclass
 class Sources:
     replaces: set[str] = field(default_factory=set)
+    """Git reported these, or their very change is in the commit. Their findings carry over."""
+    resembles: set[str] = field(default_factory=set)
+    """Much of these is in the commit. Only their authors carry over."""
     drops: set[str] = field(default_factory=set)
     exact: bool = False
     """Git named the sources, so there is no need to look further."""
     search: bool = False
     """It copies some commit that the moves do not name."""
+
+    @property
+    def authored(self) -> set[str]:
+        return self.replaces | self.resembles
+
+    def add(self, other: "Sources") -> None:
+        self.replaces |= other.replaces
+        self.resembles |= other.resembles
+        self.drops |= other.drops
 
 
 @dataclass
@@ -127,8 +139,8 @@ class Replay:
             sources.exact, sources.search = bool(line.rebasing), not line.rebasing
             line.folds.append(sources)
         elif step or "(cherry-pick)" in move.message[:22]:
-            named = self._similarity.twins(commit, picks)
-            copied = named or self._similarity.twins(commit, self._todo(line))
+            named = self._similarity.same_stamp(commit, picks)
+            copied = named or self._similarity.same_stamp(commit, self._todo(line))
             sources.replaces |= copied or picks
             line.picked |= copied
             # A conflict may have been settled by folding in its neighbours.
@@ -152,7 +164,7 @@ class Replay:
         named += [
             c for c in self._objects.commits(self._names) if not self._objects.reaches(commit, c)
         ]
-        sources.replaces |= similarity.squashed(commit, named, self._trunk)
+        sources.add(Sources(*similarity.found_in(commit, named, self._trunk)))
         sources.search = line.unnamed_squash
 
     def _end_rebase(self, line: _Line) -> None:

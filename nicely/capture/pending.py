@@ -4,34 +4,14 @@ import contextlib
 import os
 import shutil
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
 from nicely.capture import journal
-from nicely.capture.journal import Claim, Journal
+from nicely.capture.journal import Pending
 from nicely.git.repo import Repo
 
-HOOKS_JOURNAL = f"hooks{journal.SUFFIX}"
 _HOOKS_CONTEXT = 256 * 1024
 _ABANDONED_SECONDS = 90 * 24 * 3600
-
-
-@dataclass(frozen=True)
-class Pending:
-    path: Path
-    journal: Journal
-    claims: list[Claim]
-    """Those that are new."""
-    end: int
-
-    @property
-    def from_hooks(self) -> bool:
-        return self.path.name == HOOKS_JOURNAL
-
-    def mark_done(self) -> None:
-        # A mark that is lost, or overwritten by an earlier one, only repeats harmless work.
-        if self.path.exists():
-            _mark(self.path).write_text(str(self.end))
 
 
 def flush(repo: Repo) -> None:
@@ -59,35 +39,31 @@ def flush(repo: Repo) -> None:
 
 def discard(path: Path) -> None:
     path.unlink(missing_ok=True)
-    _mark(path).unlink(missing_ok=True)
+    journal.progress_file(path).unlink(missing_ok=True)
     shutil.rmtree(scratch(path), ignore_errors=True)
 
 
 def scratch(path: Path) -> Path:
-    """A launch's private folder. It is outside the journals', which a sandbox can write."""
+    """Return a launch's private folder. It lies outside the journals, which a sandbox can write."""
     return path.parent.with_name("launches") / path.stem
-
-
-def _mark(path: Path) -> Path:
-    return path.with_suffix(".done")
 
 
 def _pending(repo: Repo, path: Path) -> Pending | None:
     done = 0
     with contextlib.suppress(OSError, ValueError):
-        done = int(_mark(path).read_text())
+        done = int(journal.progress_file(path).read_text())
     try:
         with open(path, "rb") as file:
             status = os.fstat(file.fileno())
             if status.st_size == done:
                 if (
-                    path.name != HOOKS_JOURNAL
+                    path.name != journal.HOOKS
                     and time.time() - status.st_mtime > _ABANDONED_SECONDS
                 ):
                     discard(path)
                 return None
             done = done if 0 < done < status.st_size else 0
-            start = max(0, done - _HOOKS_CONTEXT) if path.name == HOOKS_JOURNAL else 0
+            start = max(0, done - _HOOKS_CONTEXT) if path.name == journal.HOOKS else 0
             file.seek(start)
             text = journal.text_of(file.read())
     except FileNotFoundError:

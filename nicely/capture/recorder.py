@@ -8,9 +8,8 @@ from functools import cache
 from typing import Literal
 
 from nicely.capture import plain_sessions
-from nicely.capture.journal import Claim, Session
+from nicely.capture.journal import Claim, Pending, Session
 from nicely.capture.lineage import Sources
-from nicely.capture.pending import Pending
 from nicely.capture.sources import Tracer
 from nicely.git.repo import ZERO, Repo
 from nicely.receipts import lines
@@ -34,7 +33,7 @@ class _Draft:
     sources: Sources
 
     @property
-    def writer(self) -> Author:
+    def author(self) -> Author:
         return Author(session=self.session.id, harness=self.session.harness, key=self.key)
 
 
@@ -49,7 +48,7 @@ def record(repo: Repo, journals: Sequence[Pending]) -> None:
         earlier = {
             commit: authors(commit)
             for draft in drafts
-            for commit in (draft.commit, *draft.sources.replaces)
+            for commit in (draft.commit, *draft.sources.authored)
         }
         if additions := _signed(drafts, earlier):
             local.add(repo, additions, "Record authors")
@@ -69,7 +68,7 @@ def _claims(repo: Repo, pending: Pending) -> list[Claim]:
 
 
 def _meant(repo: Repo, claim: Claim) -> str:
-    """A hook reads HEAD a moment late, when other sessions' commits may be on top of its own."""
+    """Return the commit that a hook meant. It reads HEAD late, when others may be on top."""
     commit = claim.commit
     for _ in range(_COMMITS_IN_A_MOMENT if claim.onto else 0):
         parents = repo.objects.parents(commit) if repo.objects.has(commit) else []
@@ -82,7 +81,7 @@ def _meant(repo: Repo, claim: Claim) -> str:
 
 
 def created(repo: Repo, claim: Claim) -> bool:
-    """Whether the commit is here and fits its move: a child, merge or amendment of the tip."""
+    """Return whether the commit is here, and a child, merge or amendment of the tip."""
     objects, move = repo.objects, claim.move
     if not objects.has(claim.commit):
         return False
@@ -122,20 +121,20 @@ def _drafts(pending: Pending, claims: list[Claim], tracer: Tracer) -> list[_Draf
 
 
 def _signed(drafts: list[_Draft], earlier: Mapping[str, list[Authorship]]) -> dict[str, set[bytes]]:
-    writers = {commit: _writers(authors) for commit, authors in earlier.items()}
+    wrote = {commit: _sessions_in(authors) for commit, authors in earlier.items()}
     for draft in drafts:
-        writers[draft.commit].add(draft.writer)
+        wrote[draft.commit].add(draft.author)
     known = -1
-    while known != (known := sum(map(len, writers.values()))):  # journals come in any order
+    while known != (known := sum(map(len, wrote.values()))):  # journals come in any order
         for draft in drafts:
-            writers[draft.commit].update(*(writers[source] for source in draft.sources.replaces))
+            wrote[draft.commit].update(*(wrote[source] for source in draft.sources.authored))
     additions: dict[str, set[bytes]] = {}
     said = {commit: list(authors) for commit, authors in earlier.items()}
     for draft in drafts:
         if any(_covers(author, draft) for author in said[draft.commit]):
             continue
-        carried = {writer for source in draft.sources.replaces for writer in writers[source]}
-        carried |= {draft.writer} if draft.key != draft.signer.key else set()
+        carried = {author for source in draft.sources.authored for author in wrote[source]}
+        carried |= {draft.author} if draft.key != draft.signer.key else set()
         author = Authorship(
             commit=draft.commit,
             key=draft.signer.key,
@@ -144,9 +143,10 @@ def _signed(drafts: list[_Draft], earlier: Mapping[str, list[Authorship]]) -> di
             harness_version=draft.session.version,
             capture=draft.capture,
             replaces=sorted(draft.sources.replaces),
+            resembles=sorted(draft.sources.resembles) or None,
             drops=sorted(draft.sources.drops),
             carried=sorted(
-                carried, key=lambda writer: (writer.session, writer.harness, writer.key)
+                carried, key=lambda author: (author.session, author.harness, author.key)
             ),
         )
         said[draft.commit].append(author)
@@ -154,7 +154,7 @@ def _signed(drafts: list[_Draft], earlier: Mapping[str, list[Authorship]]) -> di
     return additions
 
 
-def _writers(authors: Iterable[Authorship]) -> set[Author]:
+def _sessions_in(authors: Iterable[Authorship]) -> set[Author]:
     found: set[Author] = set()
     for author in authors:
         found.add(Author(session=author.session, harness=author.harness, key=author.key))
@@ -166,5 +166,6 @@ def _covers(author: Authorship, draft: _Draft) -> bool:
     return (
         author.session == draft.session.id
         and draft.sources.replaces <= set(author.replaces)
+        and draft.sources.resembles <= {*(author.resembles or ()), *author.replaces}
         and draft.sources.drops <= {*author.drops, *author.replaces}
     )

@@ -35,6 +35,7 @@ class Tracer:
         self._through_unrecorded(found)
         for commit, sources in found.items():
             sources.replaces.discard(commit)
+            sources.resembles -= {commit, *sources.replaces}
             sources.drops -= {commit, *sources.replaces}
         return found
 
@@ -46,7 +47,7 @@ class Tracer:
         return {move.new for log in self._reflogs for move in log if move.creates}
 
     def _through_unrecorded(self, found: dict[str, Sources]) -> None:
-        """A source without a receipt may itself be a rewrite, made outside any session."""
+        """Add the sources of each source that has no receipt, as it may be a rewrite too."""
         outside: dict[str, Sources] = {}
         level = found
         while unrecorded := {
@@ -63,14 +64,12 @@ class Tracer:
             for source in queue:
                 if earlier := outside.get(source):
                     queue.extend(earlier.replaces - sources.replaces)
-                    sources.replaces |= earlier.replaces
-                    sources.drops |= earlier.drops
+                    sources.add(earlier)
 
     def _complete(self, found: dict[str, Sources], commits: Collection[str]) -> None:
         for log in self._reflogs if commits else ():
             for commit, more in self._replay(log, set(commits)).items():
-                found[commit].replaces |= more.replaces
-                found[commit].drops |= more.drops
+                found[commit].add(more)
                 found[commit].search |= more.search and not found[commit].replaces
         for commit in commits:
             cited = map(bytes.decode, _CITED.findall(self._objects.commit(commit).raw_message))
@@ -78,18 +77,19 @@ class Tracer:
                 sha for sha in cited if self._objects.commits([sha]) or self._recorded(sha)
             }
             if found[commit].search and len(self._objects.parents(commit)) < 2:
-                found[commit].replaces |= self._search(commit)
+                found[commit].add(self._search(commit))
 
-    def _search(self, commit: str) -> set[str]:
+    def _search(self, commit: str) -> Sources:
+        """Return the sources of a copy that no ref move explains, by its stamp and content."""
         similarity, reaches = self._similarity, self._objects.reaches
 
         def apart(found: set[str]) -> set[str]:
             return {o for o in found if not reaches(commit, o) and not reaches(o, commit)}
 
-        contained = apart(similarity.contained(commit, self._pool))
-        if twins := apart(similarity.twins(commit, self._pool)):
-            return twins | contained
-        return similarity.squashed(commit, contained, self._trunk)
+        same, alike = map(apart, similarity.found_in(commit, self._pool, self._trunk))
+        stamped = apart(similarity.same_stamp(commit, self._pool))
+        # Git itself copies a commit's author, date and subject, which is as good as its word.
+        return Sources(same | similarity.same_subject(commit, stamped), alike | stamped)
 
     def _replay(self, events: Iterable[Event], wanted: Collection[str]) -> dict[str, Sources]:
         return Replay(self._objects, self._similarity, self._trunk, wanted).run(events)

@@ -12,12 +12,16 @@ from dataclasses import dataclass, field
 from pygit2.enums import ObjectType
 
 from nicely.capture import journal, launcher, pending
-from nicely.check.fork_receipts import adopt_receipts
-from nicely.check.snapshot import Host, Question, Reading, Survey
+from nicely.check import fork_receipts
+from nicely.check.host import Host
+from nicely.check.report import Report, check
+from nicely.check.snapshot import Question
+from nicely.gate.verdict import Action
 from nicely.git.repo import ZERO, Repo
 from nicely.git.run import GitFailed
 from nicely.system.errors import Denied, UsageError
 from nicely.system.text import short
+from nicely.ui import remedies
 
 _UNDER_WAY = ("rebase-merge", "rebase-apply", "MERGE_HEAD")
 
@@ -34,34 +38,33 @@ class Taken:
 def take(repo: Repo, pull: int | None, base: str | None) -> Taken:
     if pull is None and any((repo.git_dir / name).exists() for name in _UNDER_WAY):
         raise UsageError("under-way", "Finish or abort the rebase or merge first.", "git status")
-    host = Host(repo)
-    survey = Survey(host, Question(base=base, pull=pull))
-    reading, taken = survey.read(), Taken()
-    obstacle = reading.judged.round.obstacle
-    if obstacle and obstacle.fix == "nicely take" and pull is None:
-        _rebase(repo, reading.rounds.trunk)
-        taken.rebased_onto, reading = reading.rounds.trunk, survey.read(fetch=False)
-    elif obstacle and pull and obstacle.fix == "nicely take":
-        message = f"{obstacle.message} Ask its author to rebase, or rebase it on a branch of yours."
-        raise Denied(
-            "boundary", message, f"git switch -c pr-{pull} {reading.judged.head} && nicely take"
-        )
-    judged = reading.judged
-    for problem in judged.verdict.problems:
-        if problem.rule in ("boundary", "author-missing") and not problem.fix.startswith(
-            "nicely take"
+    host, question, taken = Host(repo), Question(base=base, pull=pull), Taken()
+    report = check(host, question)
+    obstacle = report.verdict.problem("boundary")
+    if obstacle and obstacle.remedy.action is Action.REBASE:
+        if pull:
+            message = (
+                f"{obstacle.message} Ask its author to rebase, or rebase it on a branch of yours."
+            )
+            fix = f"git switch -c pr-{pull} {report.verdict.head} && nicely take"
+            raise Denied("boundary", message, fix)
+        taken.rebased_onto = report.snapshot.target.trunk
+        _rebase(repo, taken.rebased_onto)
+        report = check(host, question, report.snapshot.fetched)
+    for problem in report.verdict.problems:
+        if (
+            problem.rule in ("boundary", "author-missing")
+            and problem.remedy.action is not Action.TAKE
         ):
-            raise Denied(problem.rule, problem.message, problem.fix)
-    adopt_receipts(reading)
-    missing = {
-        problem.commit for problem in judged.verdict.problems if problem.rule == "author-missing"
-    }
+            raise remedies.denial(problem, report.snapshot)
+    fork_receipts.keep(report)
+    missing = {p.commit for p in report.verdict.problems if p.rule == "author-missing"}
     if missing:
-        taken.branch = f"pr-{pull}-{short(judged.head)}" if pull else repo.branch()
-        _recreate(repo, reading, missing, taken)
+        taken.branch = f"pr-{pull}-{short(report.verdict.head)}" if pull else repo.branch()
+        _recreate(repo, report, missing, taken)
     if missing or taken.rebased_onto:
-        taken.next = _next_steps(host, reading, taken, base)
-    if missing and reading.pull and reading.pull.fork:
+        taken.next = _next_steps(host, report, taken, base)
+    if missing and report.snapshot.pull and report.snapshot.pull.fork:
         taken.notices.append(
             "If the fork refuses your push, open a pull request of your own from "
             f"`nicely push -- {host.require_remote().name} {taken.branch}`."
@@ -69,17 +72,17 @@ def take(repo: Repo, pull: int | None, base: str | None) -> Taken:
     return taken
 
 
-def _recreate(repo: Repo, reading: Reading, missing: set[str], taken: Taken) -> None:
-    committer, made, head = identity(repo), taken.recreated, reading.judged.head
+def _recreate(repo: Repo, report: Report, missing: set[str], taken: Taken) -> None:
+    committer, made, head = identity(repo), taken.recreated, report.verdict.head
     path = launcher.open_journal(repo, journal.SHELL)
-    for commit in reading.judged.round.commits:
+    for commit in report.verdict.round.commits:
         parents = repo.objects.parents(commit)
         if commit in missing or made.keys() & parents:
             made[commit] = _copy(repo, commit, [made.get(p, p) for p in parents], committer)
     journal.append(path, *(f"rewrote {old} {new}\nnicely made {new}" for old, new in made.items()))
     pending.flush(repo)
     pending.discard(path)
-    if reading.pull:
+    if report.snapshot.pull:
         ref = f"refs/heads/{taken.branch}"
         if ref in repo.refs(ref):
             raise UsageError(
@@ -145,10 +148,11 @@ def _rebase(repo: Repo, onto: str) -> None:
         raise Denied("conflict", message, f"git rebase {onto}")
 
 
-def _next_steps(host: Host, reading: Reading, taken: Taken, base: str | None) -> list[str]:
-    if (pull := reading.pull) is None:
+def _next_steps(host: Host, report: Report, taken: Taken, base: str | None) -> list[str]:
+    if (pull := report.snapshot.pull) is None:
         return [f"nicely review --base {shlex.quote(base)}" if base else "nicely review"]
     remote, lease = host.require_remote().name, f"--force-with-lease={pull.head_branch}:{pull.head}"
     destination = pull.fork_url or remote
     push = ["git", "push", lease, destination, f"{taken.branch}:refs/heads/{pull.head_branch}"]
-    return ["nicely sync", shlex.join(push), f"nicely review --pr {pull.number}", "nicely sync"]
+    publish = f"nicely sync --commit {taken.branch}"
+    return [publish, shlex.join(push), f"nicely review --pr {pull.number}", "nicely sync"]

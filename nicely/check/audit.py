@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from typing import Any, NamedTuple
 
-from nicely.check.snapshot import Host, Question, Survey
-from nicely.gate.verdict import CLAIM
-from nicely.git.landings import Landing, Link
-from nicely.git.ledger import Ledger
+from nicely.check import snapshot
+from nicely.check.host import Host
+from nicely.check.snapshot import Question
+from nicely.gate.accounts import Accounts
+from nicely.gate.judge import Target
+from nicely.gate.verdict import CLAIM, Verdict
 from nicely.git.repo import Repo
-from nicely.git.rounds import Rounds
 from nicely.system.errors import UsageError
-from nicely.system.text import short
 
 
 class AuditedRound(NamedTuple):
@@ -31,6 +31,8 @@ class AuditedRound(NamedTuple):
     findings: int
     required_findings: int
     cost_usd: float | None
+    resolved_unchanged: dict[str, str]
+    """The title of each finding that was resolved with no change of code, by its ID."""
 
 
 class Gap(NamedTuple):
@@ -70,28 +72,33 @@ class Audit:
 def audit(
     repo: Repo, since: str | None, offline: bool, advance: Callable[[int, int], None]
 ) -> Audit:
-    """`advance` is told how many commits are done, and of how many."""
-    survey = Survey(Host(repo), Question(offline=offline))
-    return survey.completing(lambda: _audit(survey.rounds(), since, offline, advance))
+    """Return the audit. `advance` is told how many commits are done, and of how many."""
+    host, question = Host(repo), Question(offline=offline)
+    return snapshot.with_whole_clone(host, question, lambda: _audit(host, question, since, advance))
 
 
 def _audit(
-    rounds: Rounds, since: str | None, offline: bool, advance: Callable[[int, int], None]
+    host: Host, question: Question, since: str | None, advance: Callable[[int, int], None]
 ) -> Audit:
-    ledger, objects = Ledger(rounds), rounds.repo.objects
-    commits = ledger.between([rounds.trunk], [ledger.boundary, *_start(rounds, since)])[::-1]
-    result = Audit(rounds.trunk, ledger.boundary, rounds.evidence.notes.tip, offline)
-    done, last = 0, None
-    for entry in ledger.walk(commits):
-        tip = entry.commits[-1]
+    fetched, objects = snapshot.fetch(host, question), host.repo.objects
+    history, trunk = snapshot.history_of(host, question, fetched), fetched.trunk
+    accounts = Accounts(history, host.repo.find("HEAD"), Target(trunk))
+    hidden = [accounts.trunk.boundary, *_start(host.repo, trunk, since)]
+    commits = history.range([trunk], hidden, long=True)[::-1]
+    result = Audit(trunk, accounts.trunk.boundary, history.notes.tip, question.offline)
+    done, listed = 0, set()
+    for account in accounts.walk(commits):
+        tip = account.commits[-1]
         day, subject = day_of(objects.commit(tip).commit_time), objects.subject(tip)
-        result.states[entry.state] += len(entry.commits)
-        result.days[day, entry.state != "gap"] += len(entry.commits)
-        if entry.state == "gap":
-            result.gaps.append(Gap(tip, subject, day, why_a_gap(rounds, tip)))
-        elif entry.landing and entry.landing is not last:
-            result.rounds.append(_summary(entry.landing, subject, day))
-        done, last = done + len(entry.commits), entry.landing
+        result.states[account.state] += len(account.commits)
+        result.days[day, account.state != "gap"] += len(account.commits)
+        if account.state == "gap":
+            result.gaps.append(Gap(tip, subject, day, accounts.why_a_gap(tip)))
+        for verdict in account.verdicts:
+            if account.state == "landed" or verdict.head not in listed:
+                listed.add(verdict.head)
+                result.rounds.append(_summary(verdict, tip, subject, day))
+        done += len(account.commits)
         advance(done, len(commits))
     return result
 
@@ -100,27 +107,10 @@ def day_of(timestamp: int) -> str:
     return datetime.fromtimestamp(min(max(timestamp, 0), 2**37), UTC).date().isoformat()
 
 
-def why_a_gap(rounds: Rounds, commit: str) -> str:
-    landings = rounds.landings
-    own = [Link(review, [], review.base, ()) for review in landings.reviews_at(commit)]
-    for review, _, before, twins in own or landings.links(commit):
-        terms = (
-            rounds.terms.for_round_on_trunk(before, commit)
-            if rounds.repo.objects.has(before)
-            else None
-        )
-        if terms and (problems := landings.judge(review, terms, terms.policy, twins).problems):
-            broken = ", ".join(dict.fromkeys(problem.rule for problem in problems))
-            return f"The round of {short(review.commit)} did not pass: {broken}."
-    if rounds.evidence.note(commit).authors:
-        return "Recorded, but no passing round covers it."
-    return "No receipt, and no reviewed round gives this tree."
-
-
-def _start(rounds: Rounds, since: str | None) -> list[str]:
+def _start(repo: Repo, trunk: str, since: str | None) -> list[str]:
     if since is None:
         return []
-    if commit := rounds.repo.find(since):
+    if commit := repo.find(since):
         return [commit]
     try:
         midnight = f"{date.fromisoformat(since)} 00:00:00 +0000"
@@ -128,27 +118,26 @@ def _start(rounds: Rounds, since: str | None) -> list[str]:
         raise UsageError(
             "usage", f"--since takes a commit or a date like 2027-01-31, not `{since}`."
         ) from None
-    return rounds.repo.run(
-        "rev-list", "-1", "--first-parent", f"--before={midnight}", rounds.trunk
-    ).split()
+    return repo.run("rev-list", "-1", "--first-parent", f"--before={midnight}", trunk).split()
 
 
-def _summary(landing: Landing, subject: str, day: str) -> AuditedRound:
-    verdict, case = landing.verdict, landing.verdict.case
+def _summary(verdict: Verdict, commit: str, subject: str, day: str) -> AuditedRound:
+    case, findings = verdict.case, [t.finding for t in verdict.findings.values() if t.finding]
     assert verdict.review
     costs = [s.receipt.cost.usd for s in case.reviews if s.receipt.cost.usd is not None]
     return AuditedRound(
-        commit=landing.commits[-1],
-        landed_from=case.round.head if landing.landed else None,
+        commit=commit,
+        landed_from=None if commit == verdict.head else verdict.head,
         subject=subject,
         date=day,
         commits=len(case.round.commits),
         taken=len(case.taken),
-        authors=sorted({writer.harness for writer in case.writers}),
+        authors=sorted({author.harness for author in case.authors}),
         reviewer=verdict.review.receipt.harness,
         reviewer_session=verdict.review.receipt.session,
         reviews=len(case.reviews),
-        findings=len(verdict.findings),
-        required_findings=sum(story.finding.required for story in verdict.findings.values()),
+        findings=len(findings),
+        required_findings=sum(finding.required for finding in findings),
         cost_usd=sum(costs) if costs else None,
+        resolved_unchanged={t.id: t.title for t in verdict.resolved_unchanged},
     )

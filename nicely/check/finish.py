@@ -1,38 +1,34 @@
-"""`nicely finish`: the gate, for a developer, on published and local receipts together."""
+"""`nicely finish`: the gate for a developer, on published and local receipts together."""
 
 from dataclasses import replace
 
-from nicely.check.report import Outcome
-from nicely.check.snapshot import Host, Question, Survey
+from nicely.check.host import Host
+from nicely.check.report import Report, check, check_again
+from nicely.check.snapshot import Question
 from nicely.gate import rules
+from nicely.gate.verdict import Action, Remedy
 from nicely.git.repo import Repo
 from nicely.store import local
 from nicely.system.errors import Unavailable
 
 
-def finish(repo: Repo, question: Question) -> Outcome:
-    survey = Survey(Host(repo), replace(question, worktree=True))
+def finish(repo: Repo, question: Question) -> Report:
     try:
-        first = survey.read()
+        report = check(Host(repo), replace(question, worktree=True))
     except Unavailable as error:
         if error.code == "fetch":
             error.fix = "nicely finish --offline"
         raise
-    judged = first.judged
-    outcome = Outcome(first, list(judged.verdict.problems))
-    if judged.case.dirty and repo.run("diff", "--name-only", "--diff-filter=A"):
+    frozen, problems = report.snapshot, list(report.verdict.problems)
+    if frozen.target.dirty and repo.run("diff", "--name-only", "--diff-filter=A"):
         # A stash fails while any file is only marked with `git add -N`.
-        outcome.problems = [
-            replace(p, fix=f"git add -u && {p.fix}") if p.rule == "worktree" else p
-            for p in outcome.problems
-        ]
-    head, verdict = repo.resolve("HEAD"), judged.verdict
-    if head == judged.head and local.current(repo).tip != first.rounds.evidence.notes.tip:
-        verdict = survey.read(fetch=False, head=head).judged.verdict
-    if change := rules.changed((judged.head, head), judged.verdict, verdict, "nicely finish"):
-        outcome.problems.append(change)
+        problems[0] = replace(problems[0], remedy=Remedy(Action.STAGE_AND_STASH))
+    now = replace(report.verdict, head=repo.resolve("HEAD"))
+    if now.head == frozen.head and local.current(repo).tip != frozen.history.notes.tip:
+        now = check_again(frozen).verdict
+    report = report.with_problems([*problems, *filter(None, [rules.changed(report.verdict, now)])])
     if question.offline:
-        outcome.notices.append(
+        return report.noting(
             "Advisory: nothing was fetched, so a published blocker may be missing."
         )
-    return outcome
+    return report

@@ -1,13 +1,13 @@
 """`nicely push`: the receipts first, so that CI finds them; then the branch; then confirm both."""
 
-import os
 import shlex
-import subprocess
 from collections.abc import Sequence
+from functools import cache
 
 from nicely.check import sync
-from nicely.check.snapshot import Host
+from nicely.check.host import Host
 from nicely.check.sync import Synced
+from nicely.git import push as git_push
 from nicely.git.remote import Remote
 from nicely.git.repo import Repo
 from nicely.system import Progress, secrets
@@ -15,60 +15,52 @@ from nicely.system.errors import Unavailable, UsageError
 
 IN_PROGRESS = "NICELY_PUSHING"
 """Tells the pre-push hook that the receipts have gone already."""
-_TAKE_A_VALUE = {"-o", "--push-option", "--receive-pack", "--exec", "--recurse-submodules"}
 _NAME_THE_REFS = {"--all", "--branches", "--tags", "--mirror", "--delete", "-d"}
 
 
-def push(repo: Repo, args: Sequence[str], progress: Progress) -> tuple[Synced, dict[str, str]]:
-    options, named, specs = _parsed(args)
-    if {"--dry-run", "-n"} & set(options):
+def push(
+    repo: Repo, args: Sequence[str], progress: Progress
+) -> tuple[Synced, dict[str, str], list[str]]:
+    """Return what became of the receipts, where each branch now stands, and what to tell."""
+    asked, branch = git_push.parse(args), repo.branch()
+    if asked.dry_run:
         raise UsageError("usage", "`nicely push` has no dry run.", "git push --dry-run")
-    branch = repo.branch()
-    name = named or _usual_remote(repo, branch)
+    name = asked.remote or _usual_remote(repo, branch)
     host = Host(repo, Remote(repo, name) if name else None)
     remote = host.require_remote()
-    if not specs and not _NAME_THE_REFS & set(options):
-        options, specs = ["--set-upstream", *options], [_usual_spec(repo, branch, remote)]
-    synced = sync.exchange(host)
-    done = subprocess.run(
-        # With --quiet, git would not list what it pushed, and nothing could be confirmed.
-        ["git", "push", "--porcelain", *options, "--no-quiet", "--", remote.name, *specs],
-        stdout=subprocess.PIPE,
-        env={**os.environ, IN_PROGRESS: "1"},
-    )
-    rows = [
-        (row[0], *row[1].rsplit(":", 1), row[2])
-        for line in os.fsdecode(done.stdout).split("\n")
-        if len(row := line.split("\t")) == 3 and ":" in row[1]
-    ]
-    sync.refresh(host, synced, progress)
-    if done.returncode:
-        refused = [row[1:] for row in rows if row[0] == "!"]
-        reasons = " ".join(summary for *_, summary in refused)
-        message = f"The receipts are published, but git push failed. {reasons}".strip()
+    asked = asked._replace(remote=remote.name)
+    if not asked.refspecs and _NAME_THE_REFS.isdisjoint(asked.options):
+        options = ["--set-upstream", *asked.options]
+        asked = asked._replace(options=options, refspecs=[_usual_spec(repo, branch, remote)])
+    try:
+        synced = sync.sync(host, cache(lambda: git_push.would_send(repo, asked)))
+    except Unavailable as error:
+        if error.code == "push":  # a sync would leave out the branch that is still to be pushed
+            error.fix = secrets.redact(
+                shlex.join(["nicely", "push", *(["--", *args] if args else [])])
+            )
+        raise
+    code, refs = git_push.run(asked, {IN_PROGRESS: "1"})
+    notices = sync.refresh(host, synced, progress)
+    if code:
+        refused = [ref for ref in refs if ref.flag == "!"]
+        reasons = " ".join(ref.summary for ref in refused)
+        told = "The receipts are published, but git" if synced.published else "git"
         behind = len(refused) == 1 and reasons.startswith("[rejected]")
-        fix = _after_refusal(remote, args, *refused[0][:2]) if behind else None
-        raise Unavailable("push", message, fix and secrets.redact(fix))
+        fix = _after_refusal(remote, args, *refused[0][1:3]) if behind else None
+        raise Unavailable(
+            "push", f"{told} push failed. {reasons}".strip(), fix and secrets.redact(fix)
+        )
     pushed = {
-        to: repo.resolve(source)
-        for flag, source, to, _ in rows
-        if flag != "-" and to.startswith("refs/heads/")
+        ref.destination: repo.resolve(ref.source)
+        for ref in refs
+        if ref.flag != "-" and ref.destination.startswith("refs/heads/")
     }
     shown = remote.fetch(list(pushed)).refs if pushed else {}
     for ref, sha in pushed.items():
         if ref not in shown or not repo.objects.reaches(shown[ref], sha):
             raise Unavailable("push", f"{remote.name} does not show {ref} at {sha}.", "nicely push")
-    return synced, pushed
-
-
-def _parsed(args: Sequence[str]) -> tuple[list[str], str | None, list[str]]:
-    """The options, the remote and the refspecs."""
-    options: list[str] = []
-    words: list[str] = []
-    for before, arg in zip(["", *args], args, strict=False):
-        if arg != "--":
-            (options if arg.startswith("-") or before in _TAKE_A_VALUE else words).append(arg)
-    return options, next(iter(words), None), words[1:]
+    return synced, pushed, notices
 
 
 def _usual_remote(repo: Repo, branch: str | None) -> str | None:
@@ -87,7 +79,7 @@ def _usual_spec(repo: Repo, branch: str | None, remote: Remote) -> str:
 
 
 def _after_refusal(remote: Remote, args: Sequence[str], source: str, ref: str) -> str | None:
-    """Force is the fix only if this branch once held all that the remote's does."""
+    """Return the fix for a rejected push. It is force only if we once held all that they do."""
     repo = remote.repo
     theirs = remote.fetch([ref]).refs.get(ref) if ref.startswith("refs/heads/") else None
     if theirs is None:

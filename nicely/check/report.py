@@ -1,53 +1,67 @@
-"""What `finish` and `signoff` report."""
+"""A check from end to end: fetch, freeze, judge. Every command comes by its verdict this way."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from nicely.check.snapshot import Reading
-from nicely.gate.verdict import CLAIM, Problem
+from nicely.check import snapshot
+from nicely.check.host import Host
+from nicely.check.snapshot import Fetched, Question, Snapshot
+from nicely.gate.judge import judge
+from nicely.gate.verdict import Problem, Verdict
 from nicely.system.errors import NicelyError
 
 
-@dataclass
-class Outcome:
-    reading: Reading
-    problems: list[Problem]
-    status: dict[str, Any] | None = None
-    """What was published."""
+class PublishedStatus(NamedTuple):
+    context: str
+    state: str
+    description: str
+    where: str
+    posted: bool
+    """False if it already stood."""
+
+
+@dataclass(frozen=True)
+class Report:
+    snapshot: Snapshot
+    verdict: Verdict
+    status: PublishedStatus | None = None
     error: NicelyError | None = None
-    notices: list[str] = field(default_factory=list)
+    """Why the status could not be published."""
+    notices: Sequence[str] = ()
 
     @property
     def ok(self) -> bool:
-        return not self.problems and self.error is None
+        return self.verdict.ok and self.error is None
 
     @property
     def exit_code(self) -> int:
         return self.error.exit_code if self.error else int(not self.ok)
 
-    def as_json(self) -> dict[str, Any]:
-        reading, judged = self.reading, self.reading.judged
-        case, review = judged.case, judged.verdict.review
-        authors = dict.fromkeys((writer.session, writer.harness) for writer in case.writers)
-        return {
-            "schema": 1,
-            "ok": self.ok,
-            "claim": CLAIM,
-            "base": case.round.base,
-            "head": judged.head,
-            "receipt_set": reading.receipt_set,
-            "commits": len(case.round.commits),
-            "authors": [{"session": session, "harness": harness} for session, harness in authors],
-            "reviewer": review
-            and {"session": review.receipt.session, "harness": review.receipt.harness},
-            "problems": [problem.as_json() for problem in self.problems],
-            "taken": case.taken,
-            "landed_from": list(judged.landed_from),
-            "legacy": judged.verdict.legacy,
-            "advisory": reading.advisory,
-            "distinct_keys": case.policy.distinct_keys,
-            "policy_changed": judged.changes_policy,
-            "notices": [*judged.notices, *self.notices],
-            "status": self.status,
-            "error": self.error and self.error.as_json(),
-        }
+    def with_problems(self, problems: Sequence[Problem]) -> "Report":
+        return replace(self, verdict=replace(self.verdict, problems=problems))
+
+    def noting(self, notice: str) -> "Report":
+        return replace(self, notices=[*self.notices, notice])
+
+
+def check(
+    host: Host,
+    question: Question,
+    fetched: Fetched | None = None,
+    head: str | None = None,
+    *,
+    afresh: bool = False,
+) -> Report:
+    """Return the gate's report. With `fetched`, only what is in this clone is read again."""
+
+    def judged() -> Report:
+        frozen = snapshot.freeze(host, question, fetched or snapshot.fetch(host, question), head)
+        return Report(frozen, judge(frozen.history, frozen.head, frozen.target, afresh=afresh))
+
+    return snapshot.with_whole_clone(host, question, judged)
+
+
+def check_again(earlier: Snapshot, *, afresh: bool = False) -> Report:
+    """Return the report on the same head and fetch, with this clone's receipts as they are now."""
+    return check(earlier.host, earlier.question, earlier.fetched, earlier.head, afresh=afresh)

@@ -2,88 +2,92 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-
-from pygit2 import Blob
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from nicely.check import log
 from nicely.check.log import Row
-from nicely.gate.case import Case
-from nicely.gate.findings import Story
+from nicely.check.snapshot import Snapshot
+from nicely.gate import rules
+from nicely.gate.accounts import Accounts
+from nicely.gate.case import Case, Round
+from nicely.gate.findings import TrackedFinding
+from nicely.gate.history import reaches
+from nicely.gate.judge import judge
 from nicely.gate.verdict import Problem, Verdict
-from nicely.git.ledger import Ledger
-from nicely.git.repo import Repo
-from nicely.git.rounds import Rounds
 from nicely.receipts import lines
-from nicely.receipts.lines import Damaged, Entry, Signed
-from nicely.receipts.types import Receipt, Review
-from nicely.store.notes import INDEX, key_of
+from nicely.receipts.lines import INDEX, Damaged, Entry, Signed
+from nicely.receipts.types import Authorship, Receipt, Review
+from nicely.store.notes import Notes
 from nicely.system.errors import UsageError
 
 
-@dataclass
+@dataclass(frozen=True)
 class Shown:
     row: Row | None = None
-    finding: Story | None = None
-    receipts: list[Signed[Receipt]] = field(default_factory=list)
+    finding: TrackedFinding | None = None
+    receipts: Sequence[Signed[Receipt]] = ()
     """In the order in which they happened."""
-    damaged: list[Damaged] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)
+    damaged: Sequence[Damaged] = ()
+    problems: Sequence[Problem] = ()
 
 
-def show(repo: Repo, name: str) -> Shown:
-    rounds = log.local_rounds(repo)
-    if commit := repo.find(name):
-        return _commit(rounds, commit)
+def show(frozen: Snapshot, name: str) -> Shown:
+    if commit := frozen.repo.find(name):
+        return _commit(frozen, commit)
     if re.fullmatch("[0-9a-f]{6,64}", prefix := name.lower()):
-        if shown := _within(rounds.judge(repo.resolve("HEAD")).verdict, prefix):
+        verdict = judge(frozen.history, frozen.head, frozen.target)
+        if shown := _within(verdict, prefix) or _anywhere(frozen, verdict.case, prefix):
             return shown
-        if shown := _anywhere(rounds, prefix):
-            return shown
-    raise UsageError(
-        "not-found", f"`{name}` is no commit, finding or receipt in this clone.", "nicely sync"
-    )
+    message = f"`{name}` is no commit, finding or receipt in this clone."
+    raise UsageError("not-found", message, "nicely sync")
 
 
-def _commit(rounds: Rounds, commit: str) -> Shown:
-    head = rounds.repo.resolve("HEAD")
-    entry = Ledger(rounds).locate([commit], head)[commit]
-    shown = Shown(log.row(rounds, commit, entry))
-    if entry.state == "legacy":
-        return shown
-    own = log.alone(rounds, commit)
-    verdict = entry.landing.verdict if entry.landing else None
-    if entry.state == "unreviewed":
-        verdict = rounds.judge(
-            head if rounds.repo.objects.reaches(head, commit) else commit
-        ).verdict
-        shown.problems = verdict.problems
-    written = verdict.case if verdict and entry.state == "landed" else own
-    entries = [entry for sha in reversed(written.lineage) for entry in written.note(sha).entries]
-    shown.receipts = [e for e in entries if isinstance(e, Signed) and e.receipt.kind == "author"]
-    shown.receipts += _debate(verdict.case if verdict else own)
-    shown.damaged = [damaged for _, damaged in own.damaged]
-    return shown
+def _commit(frozen: Snapshot, commit: str) -> Shown:
+    history, head = frozen.history, frozen.head
+    accounts = Accounts(history, head, frozen.target)
+    account, own = accounts.locate([commit], head)[commit], log.alone(accounts, commit)
+    row = log.row(own, frozen.repo.objects.subject(commit), account)
+    if account.state == "legacy":
+        return Shown(row)
+    verdicts = account.verdicts
+    if account.state == "unreviewed":
+        verdicts = [
+            judge(history, head if reaches(history, head, commit) else commit, frozen.target)
+        ]
+    cases = [verdict.case for verdict in verdicts] or [own]
+    entries = [
+        entry
+        for case in (cases if account.state == "landed" else [own])
+        for sha in reversed(case.lineage)
+        for entry in case.evidence.note(sha).entries
+    ]
+    receipts = [*lines.only(Authorship, entries), *(s for case in cases for s in _debate(case))]
+    problems = [problem for verdict in verdicts for problem in verdict.problems]
+    return Shown(row, None, receipts, [damaged for _, damaged in own.damaged], problems)
 
 
 def _debate(case: Case) -> list[Signed[Receipt]]:
-    def order(signed: Signed[Receipt]) -> tuple[int, bool]:
-        saw = set(getattr(signed.receipt, "saw", ()))
-        return len(saw & {review.id for review in case.reviews}), signed.receipt.kind == "review"
+    """Return a round's reviews and contests, each after those that it saw."""
+    reviews = {review.id for review in case.reviews}
 
-    return sorted([*case.reviews, *case.contests], key=order)
+    def order(signed: Signed[Receipt]) -> tuple[int, bool]:
+        return len(reviews.intersection(getattr(signed.receipt, "saw", ()))), signed.id in reviews
+
+    return sorted([*case.reviews, *case.signed_contests], key=order)
 
 
 def _within(verdict: Verdict, prefix: str) -> Shown | None:
     case = verdict.case
-    for id, story in verdict.findings.items():
-        if id.startswith(prefix):
-            about = {id, *(dispute.short_id for dispute in case.disputes if dispute.finding == id)}
-            told = [s for s in _debate(case) if s.id == story.raised_by.id or _speaks_of(s, about)]
-            return Shown(finding=story, receipts=told)
+    for id, tracked in verdict.findings.items():
+        if id.startswith(prefix) and tracked.finding:
+            about = {id, *(contest.short_id for contest in case.contests if contest.finding == id)}
+            first = next(iter(tracked.blocked_by), tracked.told_by)
+            later = [s for s in _debate(case) if s.id != first.id and _speaks_of(s, about)]
+            return Shown(finding=tracked, receipts=[first, *later])
     for commit in case.scope:
-        for entry in (*case.note(commit).entries, *case.note(commit).removed):
+        note = case.evidence.note(commit)
+        for entry in (*note.entries, *note.removed):
             if entry.id.startswith(prefix):
                 return _entry(entry)
     return None
@@ -99,26 +103,22 @@ def _entry(entry: Entry) -> Shown:
     return Shown(damaged=[entry]) if isinstance(entry, Damaged) else Shown(receipts=[entry])
 
 
-def _anywhere(rounds: Rounds, prefix: str) -> Shown | None:
-    """Beyond the current round there is no index, so every note is read."""
+def _anywhere(frozen: Snapshot, here: Case, prefix: str) -> Shown | None:
+    """Search every note, since nothing lists IDs beyond the current round."""
+    notes = frozen.history.notes.beyond(Notes(frozen.repo.objects, None))
     speakers: list[Review] = []
-    for line in _all_lines(rounds):
-        if prefix in (
-            hashlib.sha256(part).hexdigest()[: len(prefix)] for part in (lines.body(line), line)
+    for line in (line for key, note in notes.items() if not key.startswith(INDEX) for line in note):
+        if any(
+            hashlib.sha256(part).hexdigest().startswith(prefix) for part in (lines.body(line), line)
         ):
             return _entry(lines.read(line))
         if b'"verdict":"block"' in line or b'"title":' in line or prefix.encode() in line:
             speakers += [signed.receipt for signed in lines.only(Review, [lines.read(line)])]
-    today = rounds.governing(rounds.repo.resolve("HEAD"))
-    for review in sorted(speakers, key=lambda review: -len(review.saw)) if today else ():
-        assert today
-        if shown := _within(rounds.landings.judge(review, today, today.policy), prefix):
+    for review in sorted(speakers, key=lambda review: -len(review.saw)):
+        standards = here.round.standards
+        round = Round(
+            review.base, review.commit, review.tree, review.commits, standards, here.policy
+        )
+        if shown := _within(rules.decide(Case(here.evidence, round)), prefix):
             return shown
     return None
-
-
-def _all_lines(rounds: Rounds) -> Iterator[bytes]:
-    notes = rounds.evidence.notes
-    for path, _, entry in notes.objects.changes(None, notes.tree):
-        if isinstance(entry, Blob) and key_of(path) and not path.startswith(INDEX):
-            yield from notes.read(entry.id)

@@ -1,18 +1,19 @@
-"""Fetch, freeze, decide: how every command comes by the gate's verdict."""
+"""Fetching once, and freezing everything that a verdict depends on."""
 
-import os
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from nicely.flows import fixes
-from nicely.git.evidence import Evidence, Source
-from nicely.git.remote import Remote, local_trunk, trunk_names
+from nicely.check.history import GitHistory, Source
+from nicely.check.host import Host
+from nicely.gate.judge import Target
+from nicely.gate.policy import Policy
+from nicely.gate.standards import Policies
+from nicely.git.objects import Unreadable
+from nicely.git.remote import is_trunk, local_trunk, trunk_names
 from nicely.git.repo import Repo
-from nicely.git.rounds import Judged, Rounds
 from nicely.store import exchange, local, removals
 from nicely.store.exchange import Published
 from nicely.store.notes import Notes
@@ -20,10 +21,9 @@ from nicely.system import limits
 from nicely.system.errors import Unavailable, UsageError
 
 if TYPE_CHECKING:
-    from nicely.forges import Forge, Location
     from nicely.forges.base import Pull
+    from nicely.gate.records import Thread
     from nicely.receipts.bundle import Bundle
-    from nicely.review.thread import Thread
 
 CONTEXT = "nicely/signoff"
 T = TypeVar("T")
@@ -31,6 +31,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Question:
+    """What the user or the CI job wants checked."""
+
     revision: str | None = None
     """By default the pull request's head, or else HEAD."""
     base: str | None = None
@@ -40,257 +42,227 @@ class Question:
     bundle: Path | None = None
     offline: bool = False
     published_only: bool = False
-    """Leave local receipts and the checkpoint out, as a signoff must."""
+    """Whether to leave this clone's own receipts out, as a signoff must."""
     worktree: bool = False
+    """Whether uncommitted changes are a problem."""
 
 
 @dataclass(frozen=True)
-class Reading:
-    judged: Judged
-    rounds: Rounds
-    receipt_set: str | None
-    context: str = CONTEXT
-    pull: "Pull | None" = None
-    thread: "Thread | None" = None
-    target_tip: str | None = None
-    advisory: bool = False
+class Fetched:
+    """All that came over the network, or was remembered from the last time."""
 
-
-class Host:
-    """The remote, and the forge behind it if there is one."""
-
-    def __init__(self, repo: Repo, remote: Remote | None = None) -> None:
-        self.repo = repo
-        self.remote = remote or Remote.of(repo)
-
-    def require_remote(self) -> Remote:
-        if self.remote is None:
-            message = "This repository has no remote, so nothing is published."
-            raise Unavailable("no-remote", message, "git remote add origin URL")
-        return self.remote
-
-    @cached_property
-    def location(self) -> "Location | None":
-        from nicely import forges
-
-        if self.remote is None:
-            return None
-        found = forges.locate(self.remote.url)
-        return found or forges.locate(
-            self.repo.run("ls-remote", "--get-url", "--", self.remote.name)
-        )
-
-    @cached_property
-    def forge(self) -> "Forge":
-        from nicely import forges
-
-        remote = self.require_remote()
-        if self.location is None:
-            message = f"`{remote.name}` is a plain Git remote. If it is a forge, say which."
-            raise Unavailable("no-forge", message, "nicely auth login")
-        forge = forges.connect(self.location)
-        if os.environ.get("CI"):
-            # Its checkouts often keep no credentials, and in a partial clone any git may fetch.
-            os.environ.update(forges.git_environment(self.location))
-        return forge
-
-    def fork(self, pull: "Pull") -> Remote | None:
-        from nicely import forges
-
-        if not (pull.fork_url and self.location):
-            return None
-        return Remote(self.repo, pull.fork_url, forges.git_environment(self.location))
-
-
-@dataclass
-class _Fetched:
-    snapshot: Published | None
+    published: Published | None
+    trunk: str
+    searched: str | None = None
+    """The receipt set whose whole history a signoff searches for removals."""
     pull: "Pull | None" = None
     fork: Notes | None = None
     thread: "Thread | None" = None
     release: str | None = None
-    tips: dict[str, str] = field(default_factory=dict)
+    """The name of the release branch that the round is for, if the policy lists it."""
+    target_tip: str | None = None
+    """The tip of that branch, or else of the pull request's target."""
 
 
-class Survey:
-    def __init__(self, host: Host, question: Question) -> None:
-        self.host = host
-        self.repo = host.repo
-        self.question = question
-        self._fetched: _Fetched | None = None
-        self._first: str | None = None
+@dataclass(frozen=True)
+class Snapshot:
+    host: Host
+    question: Question
+    fetched: Fetched
+    head: str
+    target: Target
+    history: GitHistory
+    receipt_set: str | None
 
-    def read(self, *, fetch: bool = True, head: str | None = None, landed: bool = True) -> Reading:
-        """Without `fetch`, only what is local is read again."""
-        if fetch:
-            self._fetched = None
-        return self.completing(lambda: self._read(head, landed))
+    @property
+    def repo(self) -> Repo:
+        return self.host.repo
 
-    def completing(self, work: Callable[[], T]) -> T:
-        """Do it; if a partial clone lacks what it needs, fetch all of that and do it again."""
-        try:
-            return work()
-        except Unavailable as error:
-            lacking = error.code in ("unreadable", "git")  # libgit2 has no one error for a tree
-            if lacking and self.question.offline and (self.repo.partial or self.repo.shallow):
-                error.fix = "nicely finish"  # which fetches what is lacking
-            if self.question.offline or not (lacking and self.host.remote and self.repo.partial):
-                raise
-            if not self.host.remote.fetch_missing("--all"):
-                self.host.remote.fetch_missing("HEAD", f"--glob={self.host.remote.tracking('')}")
-            return work()
+    @property
+    def pull(self) -> "Pull | None":
+        return self.fetched.pull
 
-    def rounds(self, extra: Sequence[Source] = ()) -> Rounds:
-        """The gate, ready for any head."""
-        self._fetched = fetched = self._fetched or self._fetch()
-        snapshot = fetched.snapshot
-        if self.question.published_only:
-            assert snapshot
-            evidence = Evidence(
-                snapshot.notes, self._scan(snapshot.notes), extra, snapshot.held, snapshot.notes
-            )
-        else:
-            notes = local.current(self.repo, snapshot.held if snapshot else None)
-            evidence = Evidence(
-                notes, {}, extra, *([snapshot.held, snapshot.notes] if snapshot else [])
-            )
-        if snapshot and snapshot.trunk:
-            return Rounds(self.repo, evidence, snapshot.trunk, published=True)
-        if self.question.published_only:
-            raise Unavailable("no-trunk", "The remote has no default branch yet.", "nicely push")
-        own, remote = local_trunk(self.repo), self.host.remote
-        unusual = not own or own[0] not in trunk_names(self.repo)
-        cloned = unusual and remote and self.repo.refs(f"refs/remotes/{remote.name}")
-        if self.question.offline and cloned:  # a clone of one branch, which must not judge itself
-            raise Unavailable("no-trunk", "This clone has never fetched trunk.", "nicely finish")
-        if own is None or cloned:
-            self.repo.resolve("HEAD")
-            fix = f"git config nicely.trunk {self.repo.branch() or 'main'}"
-            raise UsageError("which-trunk", "No remote says which branch is trunk.", fix)
-        return Rounds(self.repo, evidence, own[1], published=False)
+    @property
+    def context(self) -> str:
+        """The name of the status that a signoff publishes."""
+        return f"{CONTEXT}/{self.fetched.release}" if self.fetched.release else CONTEXT
 
-    def _read(self, head: str | None, landed: bool) -> Reading:
-        question, repo = self.question, self.repo
-        self._fetched = fetched = self._fetched or self._fetch()
-        pull = fetched.pull
-        head = head or repo.resolve(question.revision or (pull.head if pull else "HEAD"))
-        extra: list[Source] = [fetched.fork.lines] if fetched.fork else []
-        if bundle := self._bundle(head):
-            extra.append(lambda key: bundle.notes.get(key, set()))
-        rounds = self.rounds(extra)
-        rounds.dirty = repo.dirty() if question.worktree else ()
-        if pull and (thread := self._thread(fetched, replace(pull, head=head), rounds)):
-            extra.append(thread.lines)
-            rounds.comments = thread.contests
-        release = self._release(fetched, rounds, head)
-        rounds.release = fetched.tips.get(release or "")
-        if question.queue:
-            judged = rounds.queue(head)
-        else:
-            named = question.base and release != self._branch_name(question.base)
-            base = repo.resolve(question.base) if question.base and named else None
-            judged = rounds.judge(head, base, landed=landed)
-        if not judged.verdict.ok:
-            start = release or question.base
-            options = [
-                *(["--pr", str(pull.number)] if pull else []),
-                *(["--base", start] if start and not (pull and release) else []),
-            ]
-            elsewhere = bool(question.revision and not pull) and head != repo.find("HEAD")
-            judged = fixes.aimed(judged, options, elsewhere=elsewhere)
-        return Reading(
-            judged,
-            rounds,
-            rounds.evidence.notes.tip or (bundle.receipt_set if bundle else None),
-            f"{CONTEXT}/{release}" if release else CONTEXT,
-            pull,
-            fetched.thread,
-            fetched.tips.get(pull.target) if pull else None,
-            advisory=question.offline,
-        )
 
-    def _fetch(self) -> _Fetched:
-        question, remote, objects = self.question, self.host.remote, self.repo.objects
-        objects.lazy_fetch = not question.offline
-        if question.published_only or question.pull:
-            remote = self.host.require_remote()
-        if remote is None or question.offline:
-            return _Fetched(exchange.remembered(remote) if remote else None)
-        pull = self.host.forge.pull(question.pull) if question.pull else None
-        snapshot = exchange.fetch(
+def fetch(host: Host, question: Question, earlier: Fetched | None = None) -> Fetched:
+    """`earlier` is a fetch of this same check, whose search of the notes need not be repeated."""
+    repo, remote = host.repo, host.remote
+    repo.objects.lazy_fetch = not question.offline
+    if question.published_only or question.pull:
+        remote = host.require_remote()
+    if remote is None or question.offline:
+        pull, published = None, exchange.remembered(remote) if remote else None
+    else:
+        pull = host.forge.pull(question.pull) if question.pull else None
+        published = exchange.fetch(
             remote, [pull.head_ref, f"refs/heads/{pull.target}"] if pull else []
         )
         wanted = question.revision or (pull.head if pull else "")
-        if re.fullmatch("[0-9a-f]{40}", wanted) and not objects.has(wanted):
+        if re.fullmatch("[0-9a-f]{40}", wanted) and not repo.objects.has(wanted):
             remote.fetch(commits=[wanted])
-        fetched = _Fetched(snapshot, pull)
-        if pull:
-            if tip := snapshot.refs.get(f"refs/heads/{pull.target}"):
-                fetched.tips[pull.target] = tip
-            if fork := self.host.fork(pull):
-                fetched.fork = exchange.fetch_fork(fork)
-        return fetched
+    trunk = (published and published.trunk) or _unpublished_trunk(host, question)
+    searched = (earlier and earlier.searched) or (published.notes.tip if published else None)
+    fetched = Fetched(published, trunk, searched, pull)
+    if pull and published:
+        fork = host.fork(pull)
+        tip = published.refs.get(f"refs/heads/{pull.target}")
+        fetched = replace(fetched, fork=exchange.fetch_fork(fork) if fork else None, target_tip=tip)
+    if policy := _policy(repo, trunk):
+        fetched = replace(fetched, thread=_thread(host, question, pull, policy))
+        if release := _release(host, question, fetched, policy):
+            fetched = replace(fetched, release=release[0], target_tip=release[1])
+    return fetched
 
-    def _thread(self, fetched: _Fetched, pull: "Pull", rounds: Rounds) -> "Thread | None":
-        from nicely.review import thread
 
-        terms = rounds.terms.at(rounds.trunk)
-        if fetched.thread is None and terms and terms.policy.publishers:
-            forge = self.host.forge
-            fetched.thread = thread.read(
-                forge.comments(pull.number), pull, forge.repository, terms.policy
-            )
-        return fetched.thread
+def freeze(host: Host, question: Question, fetched: Fetched, head: str | None = None) -> Snapshot:
+    """Read this clone as it is now, beside what was fetched."""
+    repo, published, pull, branch = host.repo, fetched.published, fetched.pull, None
+    if revision := question.revision or (pull and pull.head):
+        head = head or repo.resolve(revision)
+    else:
+        at_head, branch = repo.head()
+        head = head or at_head
+    sources: dict[str, Source] = {}
+    if fetched.fork:
+        sources[f"fork {(fetched.fork.tip or '')[:12]}"] = fetched.fork.lines
+    if bundle := _bundle(question.bundle, head):
+        sources[f"bundle {bundle.id[:12]}"] = lambda key: bundle.notes.get(key, set())
+    if fetched.thread:
+        sources["records"] = fetched.thread.note
+    history = history_of(host, question, fetched, sources)
+    is_published = bool(published and published.trunk)
+    named = question.base and fetched.release != _branch_name(host, question.base)
+    target = Target(
+        fetched.trunk,
+        is_published,
+        release=fetched.target_tip if fetched.release else None,
+        base=repo.resolve(question.base) if question.base and named else None,
+        queue=question.queue,
+        checked_out=bool(is_published and branch and _is_target(host, fetched, branch)),
+        contests=fetched.thread.contests if fetched.thread else (),
+        dirty=repo.dirty() if question.worktree else (),
+    )
+    from_bundle = bundle.receipt_set if bundle and not question.published_only else None
+    return Snapshot(
+        host, question, fetched, head, target, history, history.notes.tip or from_bundle
+    )
 
-    def _release(self, fetched: _Fetched, rounds: Rounds, head: str) -> str | None:
-        """The release branch that the round is for, if the policy lists it."""
-        question, remote = self.question, self.host.remote
-        terms = rounds.terms.at(rounds.trunk)
-        if fetched.release or not (terms and terms.policy.release_branches):
-            return fetched.release
-        name = (fetched.pull.target if fetched.pull else None) or question.target
-        name = name or (self._branch_name(question.base) if question.base else None)
-        name = name or (None if question.revision else self.repo.branch())
-        if (
-            not name
-            or not terms.policy.lists_branch(name)
-            or re.search(r"[\s~^:?*\[\\]|\.\.|@\{", name)
-        ):
+
+def history_of(
+    host: Host, question: Question, fetched: Fetched, sources: dict[str, Source] | None = None
+) -> GitHistory:
+    repo, published = host.repo, fetched.published
+    promisor = host.remote if repo.partial and not question.offline else None
+    if question.published_only and published:
+        # No ref of this clone may decide a signoff, so the notes' whole history is searched.
+        notes, former = published.notes, removals.scan(repo, fetched.searched, None)
+    else:
+        notes, former = local.current(repo, published.held if published else None), {}
+    return GitHistory(repo, notes, published, former, sources or {}, promisor)
+
+
+def with_whole_clone(host: Host, question: Question, work: Callable[[], T]) -> T:
+    """Do the work. If a partial clone lacks what it needs, fetch all of that and do it again."""
+    repo, remote = host.repo, host.remote
+    try:
+        return work()
+    except Unavailable as error:
+        lacking = error.code in ("unreadable", "git")  # libgit2 has no one error for a tree
+        if lacking and question.offline and (repo.partial or repo.shallow):
+            error.fix = "nicely finish"  # which fetches what is lacking
+        if question.offline or not (lacking and remote and repo.partial):
+            raise
+        if not remote.fetch_missing("--all"):  # an old branch may want what the remote has lost
+            remote.fetch_missing("HEAD", f"--glob={remote.tracking('')}")
+        return work()
+
+
+def _unpublished_trunk(host: Host, question: Question) -> str:
+    """Return the local default branch's tip, which is trunk where no remote has one."""
+    repo, remote = host.repo, host.remote
+    if question.published_only:
+        raise Unavailable("no-trunk", "The remote has no default branch yet.", "nicely push")
+    own = local_trunk(repo)
+    unusual = not own or own[0] not in trunk_names(repo)
+    cloned = unusual and remote and repo.refs(f"refs/remotes/{remote.name}")
+    if question.offline and cloned:  # a clone of one branch, which must not judge itself
+        raise Unavailable("no-trunk", "This clone has never fetched trunk.", "nicely finish")
+    if own is None or cloned:
+        repo.resolve("HEAD")
+        fix = f"git config nicely.trunk {repo.branch() or 'main'}"
+        raise UsageError("which-trunk", "No remote says which branch is trunk.", fix)
+    return own[1]
+
+
+def _policy(repo: Repo, trunk: str) -> Policy | None:
+    """Return trunk's policy, to learn what else to fetch. The gate explains one that is broken."""
+    standards = Policies(GitHistory(repo, Notes(repo.objects, None))).valid_at(trunk)
+    boundary = standards and standards.policy.boundary
+    if boundary and repo.shallow and not repo.objects.has(boundary):
+        raise Unreadable("its history ends before the boundary")
+    return standards.policy if standards else None
+
+
+def _thread(host: Host, question: Question, pull: "Pull | None", policy: Policy) -> "Thread | None":
+    if not (pull and policy.publishers):
+        return None
+    from nicely.gate import records
+
+    head = host.repo.resolve(question.revision) if question.revision else pull.head
+    comments = [
+        records.Posted(c.id, c.body, c.author.identity, c.edited, c.url)
+        for c in host.forge.comments(pull.number)
+    ]
+    about = records.PullRequest(host.forge.repository, pull.number, head, pull.author.identity)
+    return records.read_thread(comments, about, policy)
+
+
+def _release(
+    host: Host, question: Question, fetched: Fetched, policy: Policy
+) -> tuple[str, str] | None:
+    """Return the name and tip of the release branch that the round is for, if it is listed."""
+    repo, remote = host.repo, host.remote
+    if not policy.release_branches:
+        return None
+    name = (fetched.pull.target if fetched.pull else None) or question.target
+    name = name or (_branch_name(host, question.base) if question.base else None)
+    name = name or (None if question.revision else repo.branch())
+    if not name or not policy.lists_branch(name) or re.search(r"[\s~^:?*\[\\]|\.\.|@\{", name):
+        return None
+    ref = f"refs/heads/{name}"
+    if remote is None:
+        tip = repo.refs(ref).get(ref)
+    else:
+        look = remote.remembered if question.offline else remote.fetch
+        tip = fetched.target_tip or look([ref]).refs.get(ref)
+    if tip == fetched.trunk:
+        online = remote and not question.offline
+        if name == (remote.trunk_name() if remote and online else (local_trunk(repo) or [None])[0]):
             return None
-        ref = f"refs/heads/{name}"
-        if remote is None:
-            tip = self.repo.refs(ref).get(ref)
-        else:
-            look = remote.remembered if question.offline else remote.fetch
-            tip = fetched.tips.get(name) or look([ref]).refs.get(ref)
-        if tip == rounds.trunk and name == self._trunk_name():
-            return None
-        if tip:
-            fetched.tips[name], fetched.release = tip, name
-        return fetched.release
+    return (name, tip) if tip else None
 
-    def _trunk_name(self) -> str | None:
-        if self.host.remote and not self.question.offline:
-            return self.host.remote.trunk_name()
-        return (local_trunk(self.repo) or (None,))[0]
 
-    def _branch_name(self, revision: str) -> str:
-        return revision.removeprefix(f"{self.host.remote.name}/") if self.host.remote else revision
+def _is_target(host: Host, fetched: Fetched, branch: str) -> bool:
+    if fetched.release:
+        return branch == fetched.release
+    return is_trunk(host.repo, host.require_remote(), branch)
 
-    def _scan(self, seen: Notes) -> removals.Former:
-        """The whole history on the first reading, and only what is new on later ones."""
-        self._first = self._first or seen.tip
-        return removals.scan(self.repo, self._first, None)
 
-    def _bundle(self, head: str) -> "Bundle | None":
-        if (path := self.question.bundle) is None:
-            return None
-        from nicely.receipts import bundle
+def _branch_name(host: Host, revision: str) -> str:
+    return revision.removeprefix(f"{host.remote.name}/") if host.remote else revision
 
-        try:
-            with open(path, "rb") as file:
-                return bundle.read(file.read(limits.BUNDLE + 1), head, str(path))
-        except OSError as error:
-            raise UsageError(
-                "no-bundle", f"Cannot read the bundle {path}: {error.strerror}."
-            ) from None
+
+def _bundle(path: Path | None, head: str) -> "Bundle | None":
+    if path is None:
+        return None
+    from nicely.receipts import bundle
+
+    try:
+        with open(path, "rb") as file:
+            return bundle.read(file.read(limits.BUNDLE + 1), head, str(path))
+    except OSError as error:
+        raise UsageError("no-bundle", f"Cannot read the bundle {path}: {error.strerror}.") from None

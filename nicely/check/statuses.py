@@ -3,8 +3,11 @@
 from functools import cached_property
 from typing import Protocol
 
-from nicely.check.snapshot import CONTEXT, Host
+from nicely.check.host import Host
+from nicely.check.report import Report
+from nicely.check.snapshot import CONTEXT
 from nicely.forges.base import Status
+from nicely.gate.verdict import CLAIM
 from nicely.receipts import lines
 from nicely.receipts.lines import Signed
 from nicely.receipts.types import Signoff
@@ -14,27 +17,57 @@ from nicely.store.local import SIGNOFFS
 from nicely.store.notes import Notes
 from nicely.system.errors import Unavailable
 
+_WITH_A_COMMAND = "with a check command"
+_LONGEST = 140  # GitHub's limit, which is the lowest
 
-class Board(Protocol):
+
+class StatusSink(Protocol):
     where: str
 
     def read(self, commit: str, context: str) -> Status | None: ...
 
     def contexts(self, commit: str) -> list[str]:
-        """Those that stand on a commit which is no pull request's head."""
+        """Return the statuses' names on a commit that is no pull request's head."""
 
     def publish(
         self, commit: str, status: Status, receipt_set: str | None, branch: str | None
     ) -> bool:
-        """False if it already stood. True only once it has been read back."""
+        """Return False if it already stood, and True only once it has been read back."""
 
 
-def board(host: Host) -> Board:
+def sink(host: Host) -> StatusSink:
     host.require_remote()
-    return _ForgeBoard(host) if host.location else _NoteBoard(host)
+    return _ForgeSink(host) if host.location else _NoteSink(host)
 
 
-class _ForgeBoard:
+def describe(report: Report, with_a_command: bool) -> Status:
+    """Return the status for a report. It names all the evidence that the verdict rests on."""
+    frozen, pull = report.snapshot, report.snapshot.pull
+    broken = list(dict.fromkeys(problem.rule for problem in report.verdict.problems))
+    if report.ok:
+        text = f"Reviewed by {CLAIM}"
+    elif not broken:
+        text = "Could not confirm the result"
+    elif "author-missing" in broken and pull and (pull.fork or pull.author.id is None):
+        text = "Waiting for a maintainer to take these commits"
+    else:
+        text = "Denied: " + ", ".join(broken[:2]) + (", ..." if broken[2:] else "")
+    sources = [
+        *sorted(frozen.history.consulted.sources),
+        f"receipt set {frozen.receipt_set or 'none'}",
+    ]
+    rest = f"{f', {_WITH_A_COMMAND}' * with_a_command}; {', '.join(sources)}"
+    if len(text + rest) > _LONGEST:
+        text = "Reviewed" if report.ok else "Denied"
+    return Status(frozen.context, "success" if report.ok else "failure", text + rest)
+
+
+def ran_a_command(status: Status) -> bool:
+    """Return whether a signoff ran a check command. A status has nowhere else to keep that."""
+    return _WITH_A_COMMAND in status.description
+
+
+class _ForgeSink:
     def __init__(self, host: Host) -> None:
         self._forge = host.forge
         self.where = self._forge.repository
@@ -51,7 +84,7 @@ class _ForgeBoard:
         return self._forge.publish_status(commit, status, branch)
 
 
-class _NoteBoard:
+class _NoteSink:
     where = SIGNOFFS
 
     def __init__(self, host: Host) -> None:
@@ -118,6 +151,6 @@ def _unsuperseded(signoffs: list[Signed[Signoff]]) -> list[Signed[Signoff]]:
 
 
 def _latest(signoffs: list[Signed[Signoff]]) -> Status | None:
-    """Where two are the latest, a failure wins."""
+    """Return the current status. Where two are the latest, a failure wins."""
     latest = min((s.receipt for s in _unsuperseded(signoffs)), key=lambda s: s.state, default=None)
     return Status(latest.context, latest.state, latest.description) if latest else None

@@ -1,20 +1,20 @@
 """`nicely sync`: exchange receipts with the remote, put back what was removed, refresh statuses."""
 
-import contextlib
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from pygit2 import Blob
-
-from nicely.check import statuses
+from nicely.check import outgoing, snapshot, statuses
+from nicely.check.history import GitHistory
+from nicely.check.host import Host
 from nicely.check.signoff import signoff
-from nicely.check.snapshot import CONTEXT, Host, Question
-from nicely.git.evidence import Evidence
+from nicely.check.snapshot import CONTEXT, Question
+from nicely.gate.evidence import Evidence
 from nicely.receipts import lines
 from nicely.receipts.types import Contest, Review
-from nicely.store import local
-from nicely.store.exchange import Published, publish
-from nicely.store.notes import Notes, key_of
+from nicely.store import exchange, local
+from nicely.store.exchange import Published
+from nicely.store.notes import Notes
 from nicely.system import Progress
 from nicely.system.errors import NicelyError
 from nicely.system.text import short
@@ -22,72 +22,78 @@ from nicely.system.text import short
 _MOST_HEADS = 20
 
 
-@dataclass
+@dataclass(frozen=True)
 class Synced:
     notes: Notes
-    before: Notes | None = None
-    """What the remote held. None with no remote."""
-    trunk: str | None = None
-    restored: int = 0
-    notices: list[str] = field(default_factory=list)
+    """What the remote holds now; with no remote, what this clone holds."""
+    before: Published | None = None
+    private: set[str] = field(default_factory=set)
+    """The commits whose receipts stayed here."""
 
     @property
     def published(self) -> bool:
-        return self.before is not None and self.before.tip != self.notes.tip
+        return self.before is not None and self.before.notes.tip != self.notes.tip
+
+    @property
+    def restored(self) -> int:
+        removed = self.before.held.beyond(self.before.notes) if self.before else {}
+        return len(set[bytes]().union(*removed.values()))
 
 
-def exchange(host: Host, trim: str | None = None) -> Synced:
-    repo = host.repo
-    synced = Synced(local.current(repo))
+def sync(host: Host, given: outgoing.Given = tuple, trim: str | None = None) -> Synced:
+    """Merge in the remote's receipts, and publish those whose code is published or `given`."""
+    repo, remote, attempts = host.repo, host.remote, list[Synced]()
+    cut, message = {trim: set[bytes]()} if trim else {}, f"Trim the note on {trim}"
+    if remote is None:
+        return Synced(local.add(repo, cut, message))
 
-    def merged(snapshot: Published | None) -> Notes:
-        notes = local.current(repo, snapshot.held if snapshot else None)
-        if trim:
-            notes = local.add(repo, {trim: set()}, f"Trim the note on {trim}")
-        synced.notes = notes
-        if snapshot:
-            synced.restored = len(set().union(*snapshot.held.beyond(snapshot.notes).values()))
-            synced.before, synced.trunk = snapshot.notes, snapshot.trunk
-        return synced.notes
+    def merged(published: Published) -> Notes:
+        ours = local.current(repo, published.held)
+        ours = local.add(repo, cut, message) if trim else ours
+        notes, private = snapshot.with_whole_clone(
+            host, Question(), lambda: outgoing.select(remote, published, ours, given)
+        )
+        attempts.append(Synced(notes.adding(cut, message), published, private))
+        return attempts[-1].notes
 
-    if host.remote:
-        publish(host.remote, local.SESSIONS, merged)
-    else:
-        merged(None)
-    return synced
+    exchange.publish(remote, local.SESSIONS, merged)
+    if (done := attempts[-1]).private and done.before:
+        outgoing.remember_search(remote, done.before)
+    return done
 
 
-def refresh(host: Host, synced: Synced, progress: Progress, done: int | None = None) -> None:
-    """Pushing notes starts no workflow, so sign off again wherever a status already stands.
+def refresh(host: Host, synced: Synced, progress: Progress, done: int | None = None) -> list[str]:
+    """Sign off again wherever a status stands, as pushing notes starts no workflow.
 
-    `done` is a pull request whose status the caller sees to.
+    Returns what to tell the user. `done` is a pull request whose status the caller sees to.
     """
-    if not synced.published:
-        return
     try:
-        questions = [q for q in _affected(host, synced) if done is None or q.pull != done]
+        questions = _affected(host, synced) if synced.published else []
     except NicelyError as error:
-        synced.notices.append(_not_refreshed(Question(), error))
-        return
-    for question in questions:
-        with contextlib.suppress(NicelyError):  # the notices tell of it
-            sign_off_again(host, question, progress, synced.notices)
+        return [_not_refreshed(Question(), error)]
+    return [
+        notice
+        for question in questions
+        if done is None or question.pull != done
+        for notice in sign_off_again(host, question, progress)[0]
+    ]
 
 
 def sign_off_again(
-    host: Host, question: Question, progress: Progress, notices: list[str], *, create: bool = False
-) -> None:
+    host: Host, question: Question, progress: Progress, *, create: bool = False
+) -> tuple[Sequence[str], NicelyError | None]:
+    """Return what to tell the user, and the error if the status could not be refreshed."""
     try:
-        outcome = signoff(host, question, progress, refresh=True, only_standing=not create)
-        if outcome.error:
-            raise outcome.error
+        report = signoff(host, question, progress, refresh=True, only_standing=not create)
+        if report.error:
+            raise report.error
     except NicelyError as error:
-        notices.append(_not_refreshed(question, error))
-        raise
-    notices += outcome.notices
-    if status := outcome.status:
-        head = short(outcome.reading.judged.head)
-        notices.append(f"{status['context']} on {head} is now {status['state']}.")
+        return [_not_refreshed(question, error)], error
+    if status := report.status:
+        report = report.noting(
+            f"{status.context} on {short(report.snapshot.head)} is now {status.state}."
+        )
+    return report.notices, None
 
 
 def _not_refreshed(question: Question, error: NicelyError) -> str:
@@ -101,52 +107,48 @@ def _not_refreshed(question: Question, error: NicelyError) -> str:
 
 
 def _affected(host: Host, synced: Synced) -> list[Question]:
-    """A signoff for each status that the published receipts may have changed."""
-    objects, trunk, evidence = host.repo.objects, synced.trunk, Evidence(synced.notes, {})
-    touched, reviewed = _news(synced)
-    known = sorted(filter(objects.has, reviewed), key=lambda sha: -objects.commit(sha).commit_time)
-    recent = known[:_MOST_HEADS]
+    """Return a signoff for each status that the published receipts may have changed."""
+    assert synced.before
+    objects, trunk = host.repo.objects, synced.before.trunk
+    evidence = Evidence(GitHistory(host.repo, synced.notes))
+    new = synced.notes.beyond(synced.before.notes)
+    opinions = (
+        x for added in new.values() for x in added if lines.heading(x)[0] in ("review", "contest")
+    )
+    entries = lines.read_all(opinions).values()
+    reviews = [signed.receipt for signed in lines.only(Review, entries)]
+    contested = {signed.receipt.commit for signed in lines.only(Contest, entries)}
+    anchored = {
+        commit for review in reviews for id in review.anchors for commit in review.anchor(id)
+    }
+    reviewed, touched = {review.commit for review in reviews} | contested, new.keys() | anchored
+
+    def newest(commits: set[str]) -> list[str]:
+        known = filter(objects.has, commits)
+        return sorted(known, key=lambda sha: -objects.commit(sha).commit_time)[:_MOST_HEADS]
+
+    recent = [*newest(reviewed), *newest(anchored - reviewed)]
     unmerged = [sha for sha in recent if not (trunk and objects.reaches(trunk, sha))]
 
     def follows(head: str) -> bool:
         if head in reviewed or (
-            objects.has(head) and any(objects.reaches(head, sha) for sha in unmerged)
+            objects.has(head) and any(objects.reaches(head, c) for c in unmerged)
         ):
             return True
         # Its reviews list its round, even where this clone lacks head or a rebase has replaced it.
         evidence.forget()
-        reviews = lines.only(Review, evidence.note(head).entries)
-        round = [sha for signed in reviews for sha in signed.receipt.commits]
-        return bool(round) and not touched.isdisjoint(evidence.load(round))
+        round = [sha for signed in evidence.reviews_at(head) for sha in signed.receipt.commits]
+        return not touched.isdisjoint(evidence.lineage(round, "drops"))
 
     current = host.repo.find("HEAD")
     heads = dict.fromkeys([*recent, *([current] if current and follows(current) else [])])
     if not (heads or reviewed):
         return []
-    board = statuses.board(host)
+    sink = statuses.sink(host)
     pulls = [pull for pull in (host.forge.pulls() if host.location else []) if follows(pull.head)]
     return [Question(pull=pull.number) for pull in pulls] + [
         Question(head, base=context.removeprefix(CONTEXT).removeprefix("/") or None)
         for head in heads
         if all(pull.head != head for pull in pulls)
-        for context in board.contexts(head)
+        for context in sink.contexts(head)
     ]
-
-
-def _news(synced: Synced) -> tuple[set[str], set[str]]:
-    """The notes that this exchange added to, and the heads of its reviews and contests."""
-    notes, before = synced.notes, synced.before
-    assert before
-    new = {
-        key: added
-        for path, _, entry in notes.objects.changes(before.tree, notes.tree)
-        if isinstance(entry, Blob)
-        and (key := key_of(path))
-        and (added := notes.read(entry.id) - before.unlimited(key))
-    }
-    others = (
-        line for added in new.values() for line in added if lines.heading(line)[0] != "author"
-    )
-    entries = lines.read_all(others).values()
-    found = (*lines.only(Review, entries), *lines.only(Contest, entries))
-    return set(new), {signed.receipt.commit for signed in found}

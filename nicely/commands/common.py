@@ -6,17 +6,20 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from nicely.system.errors import UsageError
+
 if TYPE_CHECKING:
     from nicely.git.repo import Repo
 
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout.")]
 Base = Annotated[
     str | None,
     typer.Option(metavar="REV", help="A trunk commit to start the round at, or a release branch."),
 ]
-Bundle = Annotated[
+BundleFile = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Also read these exported receipts.")
 ]
-Pull = Annotated[
+PullNumber = Annotated[
     int | None, typer.Option("--pr", metavar="N", min=1, help="A pull request's number.")
 ]
 Offline = Annotated[bool, typer.Option("--offline", help="Fetch nothing. The result is advisory.")]
@@ -31,7 +34,9 @@ Budget = Annotated[
 Timeout = Annotated[
     float, typer.Option(metavar="SECONDS", min=0.1, help="End a review after this long.")
 ]
-Command = Annotated[list[str] | None, typer.Argument(metavar="[-- COMMAND]", show_default=False)]
+TrailingCommand = Annotated[
+    list[str] | None, typer.Argument(metavar="[-- COMMAND]", show_default=False)
+]
 
 
 def example(*lines: str) -> str:
@@ -39,19 +44,31 @@ def example(*lines: str) -> str:
 
 
 def opened() -> "Repo":
-    """The repository, with whatever its sessions have captured turned into receipts."""
+    """Return the repository, after filing what its sessions and reviews have left waiting."""
     from nicely.capture import pending
     from nicely.git.repo import Repo
 
     repo = Repo.open()
     pending.flush(repo)
+    if any(repo.unfiled.glob("*")):
+        from nicely.review import unfiled
+
+        unfiled.file_leftovers(repo)
     return repo
 
 
 def reviewer_and_command(
     harness: str | None, command: list[str] | None
 ) -> tuple[str | None, list[str]]:
-    """In `review -- COMMAND` the parser has taken the command's first word for the harness."""
+    """Return both. In `review -- COMMAND` the parser takes the first word for the harness."""
     words = [*filter(None, [harness]), *(command or [])]
     after = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else None
     return (None, words) if words and words == after else (harness, command or [])
+
+
+def save(file: Path, data: bytes) -> None:
+    """Write a file that the user named."""
+    try:
+        file.write_bytes(data)
+    except OSError as error:
+        raise UsageError("cannot-write", f"Cannot write {file}: {error.strerror}.") from None

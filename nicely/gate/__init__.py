@@ -1,1 +1,1 @@
-"""Every trust decision: (round, receipts, policy) -> verdict. No I/O."""
+"""Every trust decision, taken over the `History` protocol with no I/O. Start at judge.py."""

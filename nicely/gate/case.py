@@ -1,56 +1,47 @@
-"""What the gate is asked about: a round, its notes and a policy, sorted into what they say."""
+"""What the rules are asked about: one round, and the receipts that bear on it."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
+from nicely.gate import changes, index
+from nicely.gate.evidence import Evidence
+from nicely.gate.history import History
 from nicely.gate.policy import Policy
+from nicely.gate.standards import Standards
 from nicely.receipts.lines import Damaged, Entry, Signed, only
-from nicely.receipts.types import Author, Authorship, Contest, Receipt, Review
-
-
-@dataclass(frozen=True)
-class Obstacle:
-    """Why there is no round to judge."""
-
-    message: str
-    fix: str
-    legacy: bool = False
+from nicely.receipts.types import Anchor, Author, Contest, Review
 
 
 @dataclass(frozen=True)
 class Round:
+    """The commits that one review covers, and what that review is held to."""
+
     base: str | None
+    """None where head has no round."""
     head: str
     tree: str
     commits: Sequence[str]
     """Oldest first."""
-    rubrics_digest: str | None = None
-    context_digest: str | None = None
-    obstacle: Obstacle | None = None
+    standards: Standards
+    policy: Policy
+    """The policy that says who may review."""
+    diff: tuple[str, str] | None = None
+    """Two trees that are here and that differ by the round's change."""
     twins: Sequence[str] = ()
-    """Other reviewed heads that make the very same change. What holds for them holds here."""
+    """Other heads that make the very same change. What blocks them blocks this round."""
+    merges_into: str | None = None
+    """The target's tip, if the round is a whole branch that is still to be merged."""
+    landed_as: str | None = None
+    """The commit that ends or landed the round, if that is on the target."""
     published: bool = False
-    """Head is on the remote's trunk, so these commits can no longer be recreated."""
-    historic: bool = False
-    """The base is taken from a review, so it holds only if the gate chose it at the time."""
+    """Whether the commits are on the remote's trunk, where they cannot be recreated."""
+    named_base_counts: bool = True
 
 
-@dataclass(slots=True)
-class Note:
-    """One commit's lines, less the valid ones that were copied from another commit."""
-
-    entries: Sequence[Entry] = ()
-    removed: Sequence[Signed[Receipt]] = ()
-    authors: list[Authorship] = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.authors = [signed.receipt for signed in only(Authorship, self.entries)]
-
-
-@dataclass(frozen=True)
-class Dispute:
-    """A contest, from a receipt or from a pull request comment."""
+class TrackedContest(NamedTuple):
+    """A contest, from a receipt or from a comment on a pull request."""
 
     id: str
     finding: str
@@ -62,49 +53,57 @@ class Dispute:
         return self.id[:10]
 
 
-_NO_NOTE = Note()
-
-
 @dataclass(frozen=True)
 class Case:
+    evidence: Evidence
     round: Round
-    notes: Mapping[str, Note]
-    policy: Policy
-    comments: Sequence[Dispute] = ()
-    """Contests by comment, whose authors the forge has already vouched for."""
-    dirty: Sequence[str] = ()
+    comments: Sequence[TrackedContest] = ()
+    afresh: bool = False
+    """Whether a new review is being prepared, so that head's earlier ones vouch for nothing."""
 
-    def note(self, commit: str) -> Note:
-        return self.notes.get(commit, _NO_NOTE)
+    @property
+    def history(self) -> History:
+        return self.evidence.history
 
-    @cached_property
-    def lineage(self) -> dict[str, None]:
-        """The round's commits and twins, then all that they replace through any rewrites."""
-        return self.follow([*self.round.commits, *self.round.twins])
+    @property
+    def policy(self) -> Policy:
+        return self.round.policy
 
     @cached_property
     def scope(self) -> dict[str, None]:
-        """The lineage, and the commits that its rewrites left out."""
-        return self.follow([*self.round.commits, *self.round.twins], drops=True)
+        """The commits whose notes are read: the lineage, and what its rewrites left out."""
+        return self.evidence.lineage([*self.round.commits, *self.round.twins], "drops")
 
     @cached_property
-    def writers(self) -> list[Author]:
-        found: dict[tuple[str, str, str], Author | None] = {}
-        for commit in self.lineage:
-            for author in self.note(commit).authors:
-                found.setdefault((author.session, author.harness, author.key))
-                found.update({(w.session, w.harness, w.key): w for w in author.carried})
-        return [w or Author(session=s, harness=h, key=k) for (s, h, k), w in found.items()]
+    def lineage(self) -> dict[str, None]:
+        """The round's commits and its twins, then all that they replace."""
+        if self.scope.keys() == {*self.round.commits, *self.round.twins}:
+            return self.scope
+        return self.evidence.lineage([*self.round.commits, *self.round.twins])
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        return [entry for commit in self.scope for entry in self.evidence.note(commit).entries]
+
+    @cached_property
+    def authors(self) -> list[Author]:
+        found: dict[tuple[str, str, str], None] = {}
+        for commit in self.evidence.lineage(self.lineage, "resembles"):
+            for authorship in self.evidence.note(commit).authorships:
+                found[authorship.session, authorship.harness, authorship.key] = None
+                for who in authorship.carried:
+                    found[who.session, who.harness, who.key] = None
+        return [Author(session=s, harness=h, key=k) for s, h, k in found]
 
     @cached_property
     def taken(self) -> list[str]:
-        """The round's commits that were recreated, however long ago, from an unrecorded one."""
+        """The round's commits that were taken, or come from one that was, however long ago."""
         successors: dict[str, list[str]] = {}
         for commit in self.lineage:
-            for author in self.note(commit).authors:
-                for source in author.replaces:
+            for authorship in self.evidence.note(commit).authorships:
+                for source in authorship.replaces:
                     successors.setdefault(source, []).append(commit)
-        queue = [source for source in successors if not self.note(source).authors]
+        queue = [source for source in successors if not self.evidence.note(source).authorships]
         reached: set[str] = set()
         for commit in queue:
             fresh = set(successors.get(commit, ())) - reached
@@ -114,47 +113,69 @@ class Case:
 
     @cached_property
     def reviews(self) -> list[Signed[Review]]:
-        """Every review that covered a commit of the lineage, earlier ones first."""
-        found = {s.id: s for s in only(Review, self._entries())}
-        covering = [
-            s for s in found.values() if not self.lineage.keys().isdisjoint(s.receipt.commits)
-        ]
-        return sorted(covering, key=lambda s: (len(s.receipt.saw), s.id))
+        """The reviews of this round's heads, past, replaced or present. Earlier ones come first."""
+        lineage = self.lineage.keys()
+        return _in_order(
+            [s for s in only(Review, self.entries) if not lineage.isdisjoint(s.receipt.commits)]
+        )
+
+    @cached_property
+    def anchors(self) -> list[Anchor]:
+        """The statements by enrolled keys that this round holds code that a finding is about."""
+        found = [s.receipt for s in only(Anchor, self.entries) if s.receipt.commit in self.lineage]
+        # A landed round is not searched again: its review says what the search found.
+        searched = self.round.landed_as and self.evidence.reviews_at(self.round.head)
+        if self.round.diff and (self.afresh or not searched):
+            changed = changes.changed_lines(self.history, self.history.changes(*self.round.diff))
+            marks = {line.mark for line in changed}
+            alike = self.evidence.anchors(map(index.mark_key, marks))
+            found += [anchor for anchor in alike if marks.issuperset(anchor.marks)]
+        return [anchor for anchor in found if anchor.key in self.policy.keys]
+
+    @cached_property
+    def contained(self) -> set[str]:
+        """The commits whose code this round holds, through a rewrite or as the same change."""
+        return {*self.lineage, *(anchor.anchor for anchor in self.anchors)}
+
+    @cached_property
+    def witnesses(self) -> list[Signed[Review]]:
+        """The round's reviews, and those of other branches that its anchors lead to."""
+        firsts = {anchor.first for anchor in self.anchors}
+        others = [s for first in firsts for s in self.evidence.indexed(index.blockers_key(first))]
+        # The round's own reviews are here already, or else `receipt-removed` denies it.
+        others = [signed for signed in others if signed.receipt.commit not in self.lineage]
+        return _in_order([*self.reviews, *others]) if others else self.reviews
 
     @cached_property
     def entitled(self) -> set[str]:
         """The keys that may contest a finding."""
-        return {writer.key for writer in self.writers} | self.policy.keys.keys()
+        return {author.key for author in self.authors} | self.policy.keys.keys()
 
     @cached_property
-    def contests(self) -> list[Signed[Contest]]:
-        found = {signed.id: signed for signed in only(Contest, self._entries())}
+    def signed_contests(self) -> list[Signed[Contest]]:
+        found = {signed.id: signed for signed in only(Contest, self.entries)}
         return [signed for signed in found.values() if signed.receipt.key in self.entitled]
 
     @cached_property
-    def disputes(self) -> list[Dispute]:
-        signed = [(s.id, s.receipt) for s in self.contests]
-        return [*(Dispute(id, c.finding, c.text, c.commit) for id, c in signed), *self.comments]
+    def contests(self) -> list[TrackedContest]:
+        signed = ((s.id, s.receipt) for s in self.signed_contests)
+        return [
+            *(TrackedContest(id, c.finding, c.text, c.commit) for id, c in signed),
+            *self.comments,
+        ]
 
     @cached_property
     def damaged(self) -> list[tuple[str, Damaged]]:
         return [
             (commit, entry)
             for commit in self.round.commits
-            for entry in self.note(commit).entries
+            for entry in self.evidence.note(commit).entries
             if isinstance(entry, Damaged)
         ]
 
-    def _entries(self) -> Iterator[Entry]:
-        return (entry for commit in self.scope for entry in self.note(commit).entries)
 
-    def follow(self, start: Sequence[str], *, drops: bool = False) -> dict[str, None]:
-        reached = dict.fromkeys(start)
-        queue = list(start)
-        for commit in queue:
-            for author in self.note(commit).authors:
-                for source in author.replaces + author.drops if drops else author.replaces:
-                    if source not in reached:
-                        reached[source] = None
-                        queue.append(source)
-        return reached
+def _in_order(reviews: Sequence[Signed[Review]]) -> list[Signed[Review]]:
+    """Return each review once, after those that it saw. A review outranks its own excerpt."""
+    found = {signed.id: signed for signed in reviews}
+    whole = (signed for signed in found.values() if signed.receipt.excerpt_of not in found)
+    return sorted(whole, key=lambda signed: (len(signed.receipt.saw), signed.id))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from nicely.gate import replay
 from nicely.gate.case import Case
 from nicely.receipts.types import Review
 from nicely.system.text import short
@@ -15,27 +16,27 @@ class Flaw(NamedTuple):
 
 
 def flaws(case: Case, review: Review) -> list[Flaw]:
-    """Why this review does not count for the round's head. Empty if it does."""
-    return [*_other_range(case, review), *_standing_flaws(case, review)]
+    """Return why this review does not count for the round's head. It counts if there is none."""
+    return [*_other_change(case, review), *_lasting_flaws(case, review)]
 
 
 def may_rule(case: Case, review: Review) -> bool:
-    """Whether it counted at its own head, which a later commit or a rebase does not undo."""
+    """Return whether it counted at its own head, which a later commit or rebase does not undo."""
     return (
         review.commit in case.lineage
         and (review.base == case.round.base or not review.base_named)
-        and not any(_standing_flaws(case, review))
+        and not any(_lasting_flaws(case, review))
     )
 
 
-def _standing_flaws(case: Case, review: Review) -> Iterator[Flaw]:
+def _lasting_flaws(case: Case, review: Review) -> Iterator[Flaw]:
     yield from review_stale(case, review)
     yield from review_incomplete(review)
     yield from reviewer_is_author(case, review.key, review.session)
     yield from reviewer_unauthorized(case, review.key, review.harness)
 
 
-def _other_range(case: Case, review: Review) -> Iterator[Flaw]:
+def _other_change(case: Case, review: Review) -> Iterator[Flaw]:
     round = case.round
     if review.base != round.base:
         message = (
@@ -45,14 +46,19 @@ def _other_range(case: Case, review: Review) -> Iterator[Flaw]:
         yield Flaw("review-stale", "base", message)
     elif review.tree != round.tree or set(review.commits) != set(round.commits):
         yield Flaw("review-stale", "commits", "The review covers other commits than the round's.")
-    elif round.historic and review.base_named:
-        yield Flaw("review-stale", "base", "The review's base was chosen with --base.")
+    elif review.base_named and not round.named_base_counts:
+        message = "The review's base was chosen with --base, and no passing round ends there."
+        yield Flaw("review-stale", "base", message)
+    elif replay.target_has_changed_it(case, review):
+        message = "Since the review, the target has gained or undone a part of this change."
+        yield Flaw("review-stale", "target", message)
 
 
 def review_stale(case: Case, review: Review) -> Iterator[Flaw]:
-    if review.rubrics_digest != case.round.rubrics_digest:
+    standards = case.round.standards
+    if review.rubrics_digest != standards.policy.rubrics_digest:
         yield Flaw("review-stale", "rubrics", "The policy's rubrics changed after the review.")
-    if review.context_digest != case.round.context_digest:
+    if review.context_digest != standards.context_digest:
         yield Flaw("review-stale", "context", "A context document changed after the review.")
 
 
@@ -65,16 +71,18 @@ def review_incomplete(review: Review) -> Iterator[Flaw]:
     elif skipped or not review.rubrics:
         message = f"The review gave no verdict on: {', '.join(sorted(skipped)) or 'anything'}."
         yield Flaw("review-incomplete", "verdicts", message)
+    elif review.circumstances and review.circumstances.part is not None:
+        yield Flaw("review-incomplete", "part", "The review covers only a part of the round.")
     if review.source != "startup":
         message = f"The reviewer was not a fresh root session: it started as `{review.source}`."
         yield Flaw("review-incomplete", "source", message)
 
 
 def reviewer_is_author(case: Case, key: str, session: str | None) -> Iterator[Flaw]:
-    if any(writer.session == session for writer in case.writers):
+    if any(author.session == session for author in case.authors):
         message = f"Session {session} is one of the authors."
         yield Flaw("reviewer-is-author", "reviewer", message)
-    elif case.policy.distinct_keys and any(writer.key == key for writer in case.writers):
+    elif case.policy.distinct_keys and any(author.key == key for author in case.authors):
         message = "The reviewer's key signed an author receipt, and `distinct_keys` is on."
         yield Flaw("reviewer-is-author", "reviewer", message)
 
@@ -90,6 +98,15 @@ def reviewer_unauthorized(case: Case, key: str, harness: str) -> Iterator[Flaw]:
     if harness not in policy.harnesses:
         message = f"Trunk's policy allows {', '.join(policy.harnesses)} to review, not {harness}."
         yield Flaw("reviewer-unauthorized", "harness", message)
-    elif policy.distinct_harness and any(writer.harness == harness for writer in case.writers):
+    elif policy.distinct_harness and any(author.harness == harness for author in case.authors):
         message = f"`distinct_harness` is on, and {harness} wrote part of this round."
         yield Flaw("reviewer-unauthorized", "harness", message)
+
+
+def best_harnesses(case: Case) -> tuple[str, ...]:
+    """Return the allowed harnesses, best first: one that wrote none of the round, not `shell`."""
+    wrote = {author.harness for author in case.authors}
+    barred = wrote if case.policy.distinct_harness else set()
+    return tuple(
+        sorted(case.policy.harnesses, key=lambda h: (h in barred, h == "shell", h in wrote))
+    )

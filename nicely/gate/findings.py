@@ -1,77 +1,130 @@
-"""The life of findings and contests: who raised each, and whether a later review settled it."""
+"""Which findings hold a round, and whether a ruling has settled each of them for it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
-from nicely.gate.case import Case, Dispute
+from nicely.gate import changes
+from nicely.gate.case import Case, TrackedContest
+from nicely.gate.history import Change, reaches
 from nicely.receipts.lines import Signed
-from nicely.receipts.types import Finding, Review
+from nicely.receipts.types import Answer, Finding, Review
 
 Reviews = Sequence[Signed[Review]]
 
 
 @dataclass
-class Story:
+class TrackedFinding:
     id: str
-    finding: Finding
-    raised_by: Signed[Review]
-    held_by: list[Signed[Review]] = field(default_factory=list)
-    """The reviews that raised or upheld it and that no later ruling has answered."""
+    finding: Finding | None
+    """None if its text is only in a review that is not here."""
+    told_by: Signed[Review]
+    """The review that has its text."""
+    blocked_by: list[Signed[Review]] = field(default_factory=list)
+    """The reviews that raised or upheld it on code that this round holds, earliest first."""
+    held_by: Signed[Review] | None = None
+    """The latest of those that no ruling has answered."""
+    resolved_by: Signed[Review] | None = None
+
+    @property
+    def title(self) -> str:
+        """Its place and title, as far as they are known."""
+        return (
+            f"{self.finding.place}: {self.finding.title}".removeprefix(": ") if self.finding else ""
+        )
 
     @property
     def open(self) -> bool:
-        return bool(self.held_by)
+        return self.held_by is not None
+
+    @property
+    def resolved_unchanged(self) -> bool:
+        """Whether it was resolved although the code was still what had been blocked."""
+        ruling = self.resolved_by
+        return bool(ruling and any(same_code(ruling.receipt, s.receipt) for s in self.blocked_by))
 
 
-def stories(case: Case, rulers: Reviews) -> dict[str, Story]:
-    """Every finding by an enrolled key, by ID. `rulers` are the reviews whose rulings count."""
-    resolvers: dict[str, list[Review]] = {}
-    for ruler in rulers:
-        for ruling in ruler.receipt.answer.rulings:
-            if ruling.ruling == "resolved":
-                resolvers.setdefault(ruling.id, []).append(ruler.receipt)
-    found: dict[str, Story] = {}
-    for signed in case.reviews:
-        if signed.receipt.key not in case.policy.keys:
-            continue
-        for id, finding, blocks in list(_stated(case, signed.receipt, found)):
-            story = found.setdefault(id, Story(id, finding, signed))
-            if blocks and not any(_resolves(case, r, signed) for r in resolvers.get(id, ())):
-                story.held_by.append(signed)
+def track(
+    case: Case, counting: Reviews, at_head: Signed[Review] | None
+) -> dict[str, TrackedFinding]:
+    """Return the findings by enrolled keys that bear on the round, by ID.
+
+    `counting` are the reviews whose rulings count, and `at_head` is the one that counts at head.
+    """
+    witnesses = [signed for signed in case.witnesses if signed.receipt.key in case.policy.keys]
+    told = {
+        finding.id: (finding, signed)
+        for signed in witnesses
+        for finding in (*signed.receipt.upheld, *signed.receipt.answer.findings)
+    }
+    texts = {id: finding for id, (finding, _) in told.items()}
+    at_head = None if case.afresh else at_head
+    rulings = _Rulings(case, counting, at_head.receipt if at_head else None)
+    own = {signed.id for signed in case.reviews}
+    found: dict[str, TrackedFinding] = {}
+    for signed in witnesses:
+        review = signed.receipt
+        stated = statements(review.answer, review.version, texts, case.policy.min_confidence)
+        withheld = [(id, None, True) for id in review.anchors] if review.excerpt_of else []
+        for id, finding, blocks in [*stated, *withheld]:
+            holds = blocks and rulings.holds(signed, id, filed_here=signed.id in own)
+            if finding and id not in texts:
+                texts[id], told[id] = finding, (finding, signed)
+            if holds or (not blocks and signed.id in own):
+                if id not in found or found[id].finding is None:
+                    text, teller = told.get(id, (None, signed))
+                    earlier = found[id].blocked_by if id in found else []
+                    found[id] = TrackedFinding(id, text, teller, earlier)
+                found[id].blocked_by += [signed] if holds else []
+    for tracked in found.values():
+        rulings.settle(tracked)
+    if at_head and (said := at_head.receipt.circumstances):
+        # Silence resolves nothing, even where the review that raised the finding is out of reach.
+        for id in set(said.asked) - found.keys() - {r.id for r in at_head.receipt.answer.rulings}:
+            found[id] = TrackedFinding(id, None, at_head, [at_head], held_by=at_head)
     return found
 
 
-def unanswered(case: Case, rulers: Reviews) -> list[Dispute]:
-    return [
-        dispute
-        for dispute in case.disputes
-        if not any(
-            dispute.id in ruler.receipt.saw
-            and any(ruling.id == dispute.short_id for ruling in ruler.receipt.answer.rulings)
-            for ruler in rulers
-        )
-    ]
-
-
-def _stated(
-    case: Case, review: Review, earlier: Mapping[str, Story]
-) -> Iterator[tuple[str, Finding, bool]]:
-    """What a review raises or upholds, and whether each blocks."""
-    explained: set[str] = set()
-    for finding in review.answer.findings:
-        blocks = finding.required and finding.confidence >= case.policy.min_confidence
+def statements(
+    answer: Answer, version: int, texts: Mapping[str, Finding], min_confidence: float
+) -> Iterator[tuple[str, Finding | None, bool]]:
+    """Yield the ID and text of what an answer raises or upholds, and whether each blocks."""
+    explained: set[str | None] = set()
+    for finding in answer.findings:
+        blocks = finding.required and finding.confidence >= min_confidence
         explained |= {finding.rubric} if blocks else set()
         yield finding.id, finding, blocks
-    for ruling in review.answer.rulings:
+    for ruling in answer.rulings:
         if ruling.kind == "finding" and ruling.ruling == "stands":
-            known = earlier.get(ruling.id)
-            finding = known.finding if known else _bare("ruling", "Upheld", ruling.reason)
-            explained.add(finding.rubric)
-            yield ruling.id, finding, True
-    for verdict in review.answer.verdicts:
+            known = texts.get(ruling.id)
+            if known is None and version == 1:
+                known = _bare("ruling", "Upheld", ruling.reason)
+            explained.add(known.rubric if known else None)
+            yield ruling.id, known, True
+    # A verdict that blocks for no stated reason is a finding. An unknown text may be the reason.
+    for verdict in answer.verdicts if None not in explained else ():
         if verdict.verdict == "block" and verdict.rubric not in explained:
-            finding = _bare(verdict.rubric, f"Blocked on {verdict.rubric}", review.answer.summary)
+            finding = _bare(verdict.rubric, f"Blocked on {verdict.rubric}", answer.summary)
             yield finding.id, finding, True
+
+
+def same_code(one: Review, other: Review) -> bool:
+    """Return whether two reviews saw the same code. Whitespace is no change."""
+    mine, theirs = one.circumstances, other.circumstances
+    return one.tree == other.tree or bool(mine and theirs and mine.code == theirs.code)
+
+
+def unanswered(case: Case, counting: Reviews) -> list[TrackedContest]:
+    """Return the contests that no review has seen and ruled on."""
+    return [
+        contest
+        for contest in case.contests
+        if not any(
+            contest.id in signed.receipt.saw
+            and any(ruling.id == contest.short_id for ruling in signed.receipt.answer.rulings)
+            for signed in counting
+        )
+    ]
 
 
 def _bare(rubric: str, title: str, detail: str) -> Finding:
@@ -80,14 +133,93 @@ def _bare(rubric: str, title: str, detail: str) -> Finding:
     )
 
 
-def _resolves(case: Case, resolver: Review, holder: Signed[Review]) -> bool:
-    if holder.id not in resolver.saw:
-        return False
-    held = holder.receipt
-    if held.commit not in case.follow(resolver.commits) and held.commit in case.follow(
-        case.round.commits
-    ):
-        return False  # it reviewed a branch below this one, which lacks that code
-    if resolver.tree != held.tree:
-        return case.round.tree != held.tree  # or else the fix has been undone
-    return resolver.key == held.key or held.key not in case.policy.approving_keys
+class _Rulings:
+    """The rulings that count for one round, and what each of them settles there."""
+
+    def __init__(self, case: Case, counting: Reviews, at_head: Review | None) -> None:
+        self._case, self._at_head = case, at_head
+        said = at_head and at_head.circumstances
+        self._asked = set(said.asked if said else ())
+        self._resolving: dict[str, list[Signed[Review]]] = {}
+        for signed in reversed(counting):
+            for ruling in signed.receipt.answer.rulings:
+                if ruling.ruling == "resolved":
+                    self._resolving.setdefault(ruling.id, []).append(signed)
+        self._lineage = cache(lambda *commits: case.evidence.lineage(commits).keys())
+
+    def holds(self, blocker: Signed[Review], finding: str, *, filed_here: bool) -> bool:
+        """Return whether a review's finding is about code that the round holds."""
+        case, round, review = self._case, self._case.round, blocker.receipt
+        if review.version == 1:
+            return filed_here  # version 1 has no anchors, and holds wherever it was filed
+        if review.commit == round.head or review.commit in round.twins:
+            return True
+        anchor = review.anchor(finding)
+        if round.landed_as and self._at_head and finding not in self._asked:
+            # What passed when it landed stays covered, unless the finding was known by then
+            # and can only be about this round.
+            said = review.circumstances
+            raised_later = said and reaches(case.history, said.target, round.landed_as)
+            return not raised_later and case.contained.issuperset(anchor)
+        return not case.contained.isdisjoint(anchor)
+
+    def settle(self, tracked: TrackedFinding) -> None:
+        """Find a ruling for each time that the finding was raised or upheld, or else hold it."""
+        rulings = [r for r in self._resolving.get(tracked.id, ()) if self._lasts(r, tracked)]
+        answers = []
+        for blocker in reversed(tracked.blocked_by):
+            answers.append(
+                next((r for r in rulings if self._answers(r, blocker, tracked.id)), None)
+            )
+            if answers[-1] is None:
+                tracked.held_by = blocker
+                return
+        tracked.resolved_by = next(iter(answers), None)
+
+    def _answers(self, ruler: Signed[Review], blocker: Signed[Review], finding: str) -> bool:
+        """Return whether a ruling of `resolved` outweighs one review that blocked."""
+        case, ruling, block = self._case, ruler.receipt, blocker.receipt
+        saw, unchanged = (block.excerpt_of or blocker.id) in ruling.saw, same_code(ruling, block)
+        # While the code is unchanged, another key's opinion is no answer.
+        if unchanged and ruling.key != block.key and block.key in case.policy.approving_keys:
+            return False
+        unreviewed = self._lineage(*case.round.commits) - self._lineage(*ruling.commits)
+        if self._at_head and self._at_head.version == 1:  # so that it means what it meant
+            undone = not unchanged and case.round.tree == block.tree
+            return saw and block.commit not in unreviewed and not undone
+        # A block that it did not see outweighs it, unless that was of older or other code.
+        if not saw and (
+            unchanged or block.commit in unreviewed or block.commit in case.round.twins
+        ):
+            return False
+        return unreviewed.isdisjoint(block.anchor(finding))
+
+    def _lasts(self, ruler: Signed[Review], tracked: TrackedFinding) -> bool:
+        """Return whether the fix that a ruling accepted is still in place at head."""
+        case, ruling = self._case, ruler.receipt
+        if ruling.tree == case.round.tree or not tracked.blocked_by:
+            return True
+        if self._at_head:
+            # This was worked out when head was reviewed, and whatever had lapsed was asked again.
+            # Relying on that gives one answer in every clone, whichever old commits each has.
+            saw = self._at_head.version == 1 or ruler.id in self._at_head.saw
+            return saw and tracked.id not in self._asked
+        seen = [signed for signed in tracked.blocked_by if signed.id in ruling.saw]
+        block = (seen or tracked.blocked_by)[-1].receipt
+        if block.tree == ruling.tree:
+            return True
+        needed = (block.base, block.tree, ruling.base, ruling.tree, case.round.tree)
+        if not (case.round.base and all(map(case.history.has, needed))):
+            return False
+        fix = self._own_part(block.base, block.tree, ruling.base, ruling.tree)
+        since = self._own_part(ruling.base, ruling.tree, case.round.base, case.round.tree)
+        return not changes.goes_back(case.history, fix, since)
+
+    def _own_part(self, old_base: str, old: str, new_base: str, new: str) -> list[Change]:
+        """Return the changes between two heads' trees, less what only their bases changed."""
+        history = self._case.history
+        found = history.changes(old, new)
+        if old_base == new_base:
+            return found
+        was, now = history.tree(old_base), history.tree(new_base)
+        return [c for c in found if (history.file(was, c.path), history.file(now, c.path)) != c[1:]]

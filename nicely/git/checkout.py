@@ -17,13 +17,18 @@ from nicely.git.repo import Repo
 from nicely.git.run import git
 from nicely.system import limits
 
-ISOLATED = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_COUNT": "0"}
+ISOLATED = {
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_CONFIG_COUNT": "0",
+    "GIT_CONFIG_PARAMETERS": "",
+}
 _NO_ATTRIBUTES = "* !diff !filter !ident !text !eol !working-tree-encoding\n"
 
 
 @contextmanager
 def scratch() -> Iterator[Path]:
-    """A private folder, whose `checkout` is for `make`."""
+    """Yield a private folder, whose subfolder `checkout` is for `make`."""
     folder = Path(tempfile.mkdtemp(prefix="nicely-")).resolve()
     try:
         yield folder
@@ -37,7 +42,7 @@ def scratch() -> Iterator[Path]:
 
 
 def make(repo: Repo, folder: Path, head: str, *also: str, symlinks: bool) -> None:
-    """`also` are commits that must be comparable there. Without `symlinks`, links become text."""
+    """Check head out. `also` must be comparable there. Without `symlinks`, links become text."""
     if repo.partial and (remote := Remote.of(repo)):
         listed = repo.run("rev-list", "--objects", "--no-walk", "--missing=print", head, *also)
         if missing := [line[1:] for line in listed.split("\n") if line.startswith("?")]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import ParamSpec, Protocol, TypeVar
 
 import pygit2
-from pygit2 import Blob, Commit, Object, Oid, Tree
+from pygit2 import Commit, Object, Oid, Tree
 from pygit2.enums import FileMode, SortMode
 
 from nicely.git.run import GitFailed
@@ -103,14 +103,18 @@ class Objects:
         return self.commit(commit).raw_message.decode(errors="replace").strip().partition("\n")[0]
 
     @reading
-    def file(self, commit: str, path: str) -> Oid | None:
-        """The blob at that path, if it is a regular file."""
-        entry: Object = self.tree(commit)
-        for name in path.split("/"):
-            if not isinstance(entry, Tree) or name not in entry:
-                return None
-            entry = entry[name]
-        return entry.id if entry.filemode in (FileMode.BLOB, FileMode.BLOB_EXECUTABLE) else None
+    def tree_named(self, id: str) -> Tree:
+        return self.raw[id].peel(Tree)
+
+    @reading
+    def entry(self, tree: Tree, path: str) -> Object | None:
+        """Return the file, link or submodule at that path."""
+        try:
+            found = tree[path]
+        except KeyError:
+            _at(tree, path)  # raises if it is not the path that is missing, but a folder's object
+            return None
+        return None if isinstance(found, Tree) else found
 
     @reading
     def size(self, blob: Oid) -> int:
@@ -121,7 +125,7 @@ class Objects:
         return bytes(self.odb.read(blob)[1])
 
     def document(self, blob: Oid, limit: int) -> bytes | None:
-        """A file's bytes, fetched if a partial clone left them out. None if over the limit."""
+        """Return a file's bytes, fetched if a partial clone lacks them. None if over the limit."""
         if self.lazy_fetch and not self.odb.exists(blob):
             with contextlib.suppress(GitFailed):
                 self._repo.run("cat-file", "-e", str(blob))
@@ -129,7 +133,7 @@ class Objects:
 
     @reading
     def range(self, tips: list[str], hidden: list[str], most: int | None = None) -> list[str]:
-        """What `tips` reach and `hidden` do not, parents first; with `most`, the newest few."""
+        """Return what `tips` reach and `hidden` do not, parents first; or the newest `most`."""
         walker = self.raw.walk(None, SortMode.TOPOLOGICAL)
         for tip in tips:
             walker.push(Oid(hex=tip))
@@ -151,14 +155,8 @@ class Objects:
 
     @reading
     def changes(self, old: Tree | None, new: Tree | None) -> list[Change]:
-        """The files that differ. Unlike libgit2's diff, this never opens an equal subtree."""
+        """Return the files that differ. Unlike libgit2's diff, this opens no equal subtree."""
         return list(_changes(old, new))
-
-    @reading
-    def holds(self, commit: str, changes: list[Change]) -> bool:
-        """Whether each of those files is, in that commit, what it changed to."""
-        tree = self.tree(commit)
-        return all(_state(_at(tree, path)) == _state(new) for path, _, new in changes)
 
     def own_changes(self, commit: str) -> list[Change]:
         parent = self.parent(commit)
@@ -192,7 +190,7 @@ class Objects:
 
     @reading
     def merge(self, ancestor: Tree, ours: Tree, theirs: Tree) -> Tree | None:
-        """The three-way merge of trees, or None if it has conflicts."""
+        """Return the three-way merge of trees, or None if it has conflicts."""
         if ancestor.id == ours.id:
             return theirs
         incoming = self.changes(ancestor, theirs)
@@ -201,20 +199,14 @@ class Objects:
         index = self.raw.merge_trees(ancestor, ours, theirs)
         return None if index.conflicts else self.raw[index.write_tree(self.raw)].peel(Tree)
 
-    def is_clean_merge(self, commit: str) -> bool:
-        """Whether it holds just what merging its two parents gives."""
-        parents = self.parents(commit)
-        fork = self.merge_base(*parents) if len(parents) == 2 else None
-        merged = self.merge(*map(self.tree, (fork, *parents))) if fork else None
-        return merged is not None and str(merged.id) == self.tree_id(commit)
-
     def lines(self, entry: Object | None) -> list[bytes]:
-        """A file's lines. A submodule or a very large file is one line, its ID."""
-        if entry is None:
-            return []
-        if isinstance(entry, Blob) and self.size(entry.id) <= 4 * limits.MIB:
-            return self.data(entry.id).split(b"\n")
-        return [str(entry.id).encode()]
+        return [] if entry is None else self.lines_of(entry.id, entry.filemode)
+
+    def lines_of(self, id: Oid, mode: int) -> list[bytes]:
+        """Return a file's lines. A submodule or a very large file is one line, its ID."""
+        if mode != FileMode.COMMIT and self.size(id) <= 4 * limits.MIB:
+            return self.data(id).split(b"\n")
+        return [str(id).encode()]
 
 
 def _state(entry: Object | None) -> tuple[Oid, int] | None:
@@ -222,7 +214,7 @@ def _state(entry: Object | None) -> tuple[Oid, int] | None:
 
 
 def _at(tree: Tree, path: str) -> Object | None:
-    """The entry at that path, or the file that stands in its way."""
+    """Return the entry at that path, or the file that stands in its way."""
     entry: Object = tree
     for name in path.split("/"):
         if not isinstance(entry, Tree):

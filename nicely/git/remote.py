@@ -114,6 +114,16 @@ class Remote:
             raise self._unreachable(error) from None
         return self.repo.refs(private).get(private)
 
+    def tips(self, *, ask: bool) -> list[str]:
+        """Return the remote's tips as last fetched; with `ask`, its branches and tags now."""
+        if ask:
+            listed = self.repo.run("ls-remote", "--heads", "--tags", "--", self.name, env=self.env)
+            return [line.split()[0] for line in listed.splitlines()]
+        kinds = ("trunk", "heads", "pull", "merge-requests")
+        return list(
+            self.repo.refs(f"refs/remotes/{self.name}", *map(self.tracking, kinds)).values()
+        )
+
     def trunk_name(self) -> str | None:
         try:
             listed = self.repo.run("ls-remote", "--symref", "--", self.name, "HEAD", env=self.env)
@@ -196,6 +206,14 @@ def local_trunk(repo: Repo) -> tuple[str, str] | None:
     if names and (len(names) == 1 or names[0] in trunk_names(repo)):
         return names[0], branches[names[0]]
     return None
+
+
+def is_trunk(repo: Repo, remote: Remote, branch: str) -> bool:
+    """Return whether a local branch is this clone's copy of the remote's trunk."""
+    prefix = f"refs/remotes/{remote.name}/"
+    if named := repo.run("for-each-ref", "--format=%(symref)", f"{prefix}HEAD"):
+        return named == prefix + branch
+    return branch in trunk_names(repo) and branch == (local_trunk(repo) or (None,))[0]
 
 
 def known_trunk(repo: Repo) -> str | None:

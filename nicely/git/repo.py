@@ -88,6 +88,11 @@ class Repo:
         return self.common_dir / "nicely"
 
     @property
+    def unfiled(self) -> Path:
+        """The folder for reviews that are signed but not yet in the notes."""
+        return self.state / "unfiled"
+
+    @property
     def shallow(self) -> bool:
         return (self.common_dir / "shallow").exists()
 
@@ -122,6 +127,16 @@ class Repo:
             fix = 'git commit --allow-empty -m "Start the project"'
             raise UsageError("no-commits", "This branch has no commits yet.", fix)
         raise UsageError("no-such-commit", f"`{revision}` names no commit in this repository.")
+
+    def head(self) -> tuple[str, str | None]:
+        """Return HEAD's commit, and its branch unless it is detached."""
+        try:
+            commit, ref = self.run(
+                "rev-parse", "HEAD^{commit}", "--symbolic-full-name", "HEAD", "--"
+            ).split()[:2]
+        except GitFailed:
+            return self.resolve("HEAD"), self.branch()  # which explains what is wrong
+        return commit, ref.removeprefix("refs/heads/") if ref != "HEAD" else None
 
     def branch(self) -> str | None:
         return self.run("branch", "--show-current") or None

@@ -5,6 +5,7 @@ import re
 from types import ModuleType
 from typing import TYPE_CHECKING
 
+from nicely.system import secrets
 from nicely.system.errors import UsageError
 
 if TYPE_CHECKING:
@@ -53,6 +54,12 @@ INHERITED = re.compile(
     r")\Z"
 )
 """This matches what a session leaks to its children, but not logins or provider settings."""
+
+
+def environment_for_others() -> dict[str, str]:
+    """Return the environment for a reviewer or a check command: no token, key or outer session."""
+    inherited = secrets.scrubbed_environment().items()
+    return {name: value for name, value in inherited if not INHERITED.match(name)}
 
 
 def get(name: str) -> "AuthorHarness":

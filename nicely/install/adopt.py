@@ -11,18 +11,18 @@ from tomlkit import TOMLDocument
 from nicely import harnesses
 from nicely.capture import journal, launcher, pending
 from nicely.capture.take import identity
-from nicely.check.snapshot import CONTEXT, Host
-from nicely.flows import fixes
+from nicely.check.host import Host
+from nicely.check.snapshot import CONTEXT
 from nicely.forges import location
 from nicely.gate import policy
 from nicely.git.remote import local_trunk, trunk_names
 from nicely.git.repo import Repo
 from nicely.git.run import GitFailed
-from nicely.git.terms import TermsReader
 from nicely.install import justfile, templates, trust, workflows
 from nicely.store import signing
 from nicely.system.errors import Unavailable, UsageError
 from nicely.system.text import count, short
+from nicely.ui import remedies
 
 _SKILLS = (".claude/skills/nicely/SKILL.md", ".agents/skills/nicely/SKILL.md")
 
@@ -48,7 +48,7 @@ def adopt(
     identity(repo)
     host = Host(repo)
     trunk_name, trunk = _trunk(host, adopted)
-    if not (root / policy.FILE).exists() and TermsReader(repo.objects).blob(trunk):
+    if not (root / policy.FILE).exists() and _has_policy(repo, trunk):
         raise UsageError(
             "adopted", "Trunk has adopted nicely already; this branch is older.", "nicely take"
         )
@@ -86,6 +86,10 @@ def adopt(
         )
     _advise(repo, adopted, current, head, trunk)
     return adopted
+
+
+def _has_policy(repo: Repo, commit: str) -> bool:
+    return repo.objects.entry(repo.objects.tree(commit), policy.FILE) is not None
 
 
 def _trunk(host: Host, adopted: Adopted) -> tuple[str, str]:
@@ -169,13 +173,13 @@ def _advise(repo: Repo, adopted: Adopted, current: policy.Policy, head: str, tru
             "Your key is not enrolled, so you can write but not review: `nicely trust`."
         )
     earlier = repo.objects.range([head], [trunk])
-    if earlier and policy.FILE in adopted.files and not TermsReader(repo.objects).blob(head):
+    if earlier and policy.FILE in adopted.files and not _has_policy(repo, head):
         adopted.notices.append(
             f"{count(len(earlier), 'commit')} of this branch came before it and need recording."
         )
         adopted.next.append("nicely take")
-    writer = fixes.installed([*harnesses.NAMES, journal.SHELL])
-    reviewer = fixes.installed(
+    writer = remedies.installed([*harnesses.NAMES, journal.SHELL])
+    reviewer = remedies.installed(
         sorted(current.harnesses, key=lambda h: (h == journal.SHELL, h == writer))
     )
     if reviewer != journal.SHELL and not shutil.which(reviewer):

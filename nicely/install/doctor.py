@@ -8,17 +8,21 @@ from typing import Literal
 
 from nicely import harnesses
 from nicely.capture import launcher, plain_sessions
-from nicely.check.snapshot import CONTEXT, Host, Question, Survey
+from nicely.check import log, outgoing
+from nicely.check.host import Host
+from nicely.check.snapshot import CONTEXT
 from nicely.forges import credentials
+from nicely.gate.judge import judge
 from nicely.gate.policy import FILE, Policy
+from nicely.gate.trunk import Trunk
 from nicely.git.remote import Remote, local_trunk
 from nicely.git.repo import Repo
-from nicely.git.rounds import Rounds
 from nicely.install import hooks, workflows
 from nicely.store import exchange, local, signing
 from nicely.system import home, secrets
 from nicely.system.errors import NicelyError, Unavailable
-from nicely.system.text import short
+from nicely.system.text import count, short
+from nicely.ui import remedies
 
 Found = tuple[Literal["ok", "info", "failed"], str, str | None]
 
@@ -80,10 +84,6 @@ class _Exam:
     def _host(self) -> Host:
         return Host(self._repo)
 
-    @cached_property
-    def _rounds(self) -> Rounds:
-        return Survey(self._host, Question(offline=True)).rounds()
-
     def harness(self, name: str) -> Callable[[], Found]:
         def check() -> Found:
             try:
@@ -127,21 +127,16 @@ class _Exam:
         )
 
     def policy(self) -> Found:
-        self._repo.objects.lazy_fetch = True
-        head = self._repo.resolve("HEAD")
-        if (terms := self._rounds.governing(head)) is None:
+        frozen = log.local_snapshot(self._repo)
+        if (standards := Trunk(frozen.history, frozen.target.trunk, frozen.head).today) is None:
             return "failed", f"trunk has no {FILE}", "nicely adopt"
-        self._policy = terms.policy
-        obstacle = self._rounds.judge(head).round.obstacle
-        if obstacle and not obstacle.legacy:
-            return "failed", obstacle.message, obstacle.fix
-        if terms.missing:
-            return (
-                "failed",
-                f"no review can count, as {terms.missing[0]} is missing",
-                f"git log -- {shlex.quote(terms.missing[0])}",
-            )
-        return "ok", f"boundary {short(terms.policy.boundary or '')}", None
+        self._policy, verdict = standards.policy, judge(frozen.history, frozen.head, frozen.target)
+        if (obstacle := verdict.problem("boundary")) and not verdict.legacy:
+            return "failed", obstacle.message, remedies.command(obstacle.remedy, frozen)
+        for path in standards.missing:
+            fix = f"git log -- {shlex.quote(path)}"
+            return "failed", f"no review can count, as {path} is missing", fix
+        return "ok", f"boundary {short(standards.policy.boundary or '')}", None
 
     def reviewers(self) -> Found | None:
         if self._policy is None:
@@ -167,9 +162,17 @@ class _Exam:
     def receipts(self) -> Found | None:
         if (remote := Remote.for_receipts(self._repo)) is None:
             return None
-        snapshot = exchange.remembered(remote)
-        if local.current(self._repo, snapshot.held).tip != snapshot.notes.tip:
+        published = exchange.remembered(remote)
+        ours = local.current(self._repo, published.held)
+        due, private = outgoing.select(remote, published, ours, tuple)
+        if due.beyond(published.notes):
             return "failed", "this clone has some that are not published", "nicely sync"
+        if private:
+            return (
+                "ok",
+                f"those of {count(len(private), 'unpushed commit')} stay in this clone",
+                None,
+            )
         return "ok", "all are published", None
 
     def token(self) -> Found | None:

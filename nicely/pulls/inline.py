@@ -8,7 +8,7 @@ from nicely.forges.base import Actor, Inline, PostedInline
 from nicely.git.objects import Objects, reading
 from nicely.receipts import record
 from nicely.receipts.types import Finding
-from nicely.review import report
+from nicely.ui import markdown
 
 _NEAR = 3
 # Forges show three lines of context. One line outside a hunk fails GitHub's whole review.
@@ -35,7 +35,7 @@ def unposted(
 
 @reading
 def placed(objects: Objects, base: str, head: str, findings: Sequence[Finding]) -> list[Inline]:
-    """Those on a line that the forge's diff shows. The rest stand in the record alone."""
+    """Return those on a line that the forge's diff shows. The rest stand in the record alone."""
     if not findings:
         return []
     flags = DiffOption.INDENT_HEURISTIC
@@ -49,7 +49,7 @@ def placed(objects: Objects, base: str, head: str, findings: Sequence[Finding]) 
         shown = {line.new_lineno: line.old_lineno for hunk in patch.hunks for line in hunk.lines}
         for finding in here:
             if finding.path and finding.line and finding.line in shown:
-                body = f"{record.inline_marker(finding)}\n\n{report.finding_markdown(finding)}"
+                body = f"{record.inline_marker(finding)}\n\n{markdown.finding(finding)}"
                 old_line = shown[finding.line] if shown[finding.line] > 0 else None
                 inlines.append(
                     Inline(finding.path, finding.line, old_line, delta.old_file.path, body)

@@ -4,100 +4,120 @@ from dataclasses import replace
 
 from nicely import __version__
 from nicely.check import sync
-from nicely.check.snapshot import Host, Question, Reading, Survey
-from nicely.flows.review import Reviewed, review
+from nicely.check.host import Host
+from nicely.check.report import Report, check
+from nicely.check.snapshot import Question
 from nicely.gate.policy import EDIT, FILE
+from nicely.gate.records import Thread
+from nicely.gate.standards import Policies
 from nicely.pulls import inline
 from nicely.pulls.records import bindings
 from nicely.receipts import record
 from nicely.receipts.record import Record
 from nicely.receipts.types import digest
-from nicely.review import report
-from nicely.review.pipeline import Result
-from nicely.review.reviewer import Order
+from nicely.review import pipeline, report
+from nicely.review.result import Result
+from nicely.review.reviewer import ReviewOptions
 from nicely.store import signing
 from nicely.system import Progress, home
 from nicely.system.errors import Denied, NicelyError, Unavailable
 from nicely.system.text import count
+from nicely.ui import markdown
 
 
-def review_and_post(host: Host, number: int, order: Order, progress: Progress) -> Reviewed:
-    survey = Survey(host, Question(pull=number))
-    first = survey.read()
-    publisher = _publisher(host, first)
-    assert first.thread
-    owed = host.repo.state / "unposted" / f"{number}-{first.judged.head}"
-    latest = first.judged.verdict.review
-    on_record = {opened.review.id for _, opened in first.thread.records}
+def review_and_post(host: Host, number: int, options: ReviewOptions, progress: Progress) -> Result:
+    question = Question(pull=number)
+    first = check(host, question)
+    publisher, thread, latest = (
+        _publisher(first),
+        first.snapshot.fetched.thread,
+        first.verdict.review,
+    )
+    assert thread
+    owed = host.repo.state / "unposted" / f"{number}-{first.verdict.head}"
+    on_record = {opened.review.id for _, opened in thread.records}
     retry = owed.exists() or (latest is not None and latest.id not in on_record)
-    reviewed = review(survey, first, replace(order, once=order.once or retry), None, progress)
-    signed = reviewed.result.signed
-    if signed is None or not (
-        signed.receipt.completed or reviewed.result.judged.verdict.open_findings
-    ):
-        return reviewed
+    result = pipeline.review(first, replace(options, once=options.once or retry), progress)
+    if not (result.signed and (result.signed.receipt.completed or result.verdict.open_findings)):
+        return result
     home.write(owed, b"")
     try:
-        synced = sync.exchange(host)
-        try:
-            _publish(survey, first, reviewed, publisher)
-        except NicelyError as error:
-            reviewed.error = error
-        # The receipts are out, so the statuses must follow them even if the record did not.
-        sync.refresh(host, synced, progress, done=number)
-        reviewed.notices += synced.notices
-        sync.sign_off_again(
-            host, Question(pull=number), progress, reviewed.notices, create=not reviewed.error
-        )
+        synced = sync.sync(host)
     except NicelyError as error:
-        reviewed.error = reviewed.error or error
-    if reviewed.error:
-        reviewed.error.fix = reviewed.error.fix or f"nicely review --pr {number} --post"
+        result = replace(result, error=error)
+    else:
+        result = _publish(first, result, publisher)
+        # The receipts are out, so the statuses must follow them even if the record did not.
+        others = sync.refresh(host, synced, progress, done=number)
+        own, failure = sync.sign_off_again(host, question, progress, create=not result.error)
+        result = replace(
+            result, notices=[*result.notices, *others, *own], error=result.error or failure
+        )
+    if result.error:
+        result.error.fix = result.error.fix or f"nicely review --pr {number} --post"
     else:
         owed.unlink(missing_ok=True)
-    return reviewed
+    return result
 
 
-def _publisher(host: Host, reading: Reading) -> str:
-    terms = reading.rounds.terms.at(reading.rounds.trunk)
-    if terms is None or not terms.policy.posting:
+def _publisher(first: Report) -> str:
+    """Return this user's identity on the forge, if trunk's policy lets them post."""
+    host, standards = (
+        first.snapshot.host,
+        Policies(first.snapshot.history).at(first.snapshot.target.trunk),
+    )
+    if standards is None or not standards.policy.posting:
         raise Denied("posting-off", f"Posting needs `posting = true` in trunk's {FILE}.", EDIT)
     me = host.forge.whoami()
-    if me.identity is None or me.identity not in terms.policy.publishers:
+    if me.identity is None or me.identity not in standards.policy.publishers:
         message = (
             f'To post as {me.login}, `publishers` in trunk\'s {FILE} must list "{me.identity}".'
         )
         raise Denied("publisher-unlisted", message, EDIT)
-    if signing.signer().key not in terms.policy.keys:
+    if signing.signer().key not in standards.policy.keys:
         raise Denied("reviewer-unauthorized", "Your key is not in trunk's policy.", "nicely trust")
     return me.identity
 
 
-def _publish(survey: Survey, first: Reading, reviewed: Reviewed, publisher: str) -> None:
-    host, result = survey.host, reviewed.result
-    forge, signed, signer, state = host.forge, result.signed, signing.signer(), result.state
-    assert signed and state != "dry-run" and first.pull
-    said = signed.receipt
-    fresh = inline.unposted(
-        said.answer.findings, forge.inline_comments(first.pull.number), forge.whoami()
-    )
-    now = survey.read()
-    assert now.pull
-    bound = bindings(now, forge.repository)
-    if moved := bindings(first, forge.repository).differences(bound):
+def _publish(first: Report, result: Result, publisher: str) -> Result:
+    """Post the record, then the inline findings. The result says how far that got."""
+    host, pull, signed = first.snapshot.host, first.snapshot.pull, result.signed
+    assert pull and signed
+    forge, said = host.forge, signed.receipt
+    try:
+        fresh = inline.unposted(
+            said.answer.findings, forge.inline_comments(pull.number), forge.whoami()
+        )
+        now = check(host, first.snapshot.question)
+        target_tip = now.snapshot.fetched.target_tip or now.snapshot.target.tip
+        body = _record(first, now, result, publisher, target_tip)
+        result = replace(result, posted=forge.comment(pull.number, body).url)
+        shown_from = host.repo.objects.merge_base(said.commit, target_tip) or said.base
+        if inlines := inline.placed(host.repo.objects, shown_from, said.commit, fresh):
+            found = count(len(inlines), "new finding")
+            summary = f"nicely: {found} inline. The record has them all: {result.posted}"
+            forge.review(pull, f"{record.review_marker(signed)}\n\n{summary}", inlines)
+    except NicelyError as error:
+        return replace(result, error=error)
+    return result
+
+
+def _record(first: Report, now: Report, result: Result, publisher: str, target_tip: str) -> str:
+    """Return the comment that holds the signed record."""
+    signed, state, thread = result.signed, result.state, now.snapshot.fetched.thread
+    assert signed and state != "dry-run" and thread
+    said, signer, bound, text = signed.receipt, signing.signer(), bindings(now), _text(result)
+    if moved := bindings(first).differences(bound):
         message = f"Not posted: the pull request's {' and '.join(moved)} changed during the review."
         raise Unavailable("changed", message)
-    assert now.thread
-    target_tip = now.target_tip or now.rounds.target
-    text = _text(result)
     body = record.seal(
         Record(
             commit=said.commit,
             key=signer.key,
             bindings=bound,
-            target_tip=_first_tip(now, signed.id, text) or target_tip,
+            target_tip=_first_tip(thread, signed.id, text) or target_tip,
             publisher=publisher,
-            after=now.thread.barrier,
+            after=thread.barrier,
             nicely=__version__,
             completed=said.completed,
             mode="advisory" if result.flaws else "full",
@@ -110,39 +130,32 @@ def _publish(survey: Survey, first: Reading, reviewed: Reviewed, publisher: str)
         text,
         signer,
     )
-    if len(body) > forge.max_comment:
-        message = f"The record has {len(body):,} characters; the forge takes {forge.max_comment:,}."
-        fix = f"nicely review --pr {now.pull.number} --post --again"
+    if len(body) > (longest := now.snapshot.host.forge.max_comment):
+        message = f"The record has {len(body):,} characters; the forge takes {longest:,}."
+        fix = f"nicely review --pr {bound.pull} --post --again"
         raise Unavailable("too-large", f"{message} The review itself is kept and synced.", fix)
-    reviewed.posted = url = forge.comment(now.pull.number, body).url
-    objects = host.repo.objects
-    shown_from = objects.merge_base(said.commit, target_tip) or said.base
-    if inlines := inline.placed(objects, shown_from, said.commit, fresh):
-        summary = (
-            f"nicely: {count(len(inlines), 'new finding')} inline. The record has them all: {url}"
-        )
-        forge.review(now.pull, f"{record.review_marker(signed)}\n\n{summary}", inlines)
+    return body
 
 
-def _first_tip(reading: Reading, review: str, text: str) -> str | None:
-    """A retry repeats the record that is there, even if an unrelated commit has reached trunk."""
-    assert reading.thread
-    earlier = (opened for _, opened in reading.thread.records if opened.review.id == review)
+def _first_tip(thread: Thread, review: str, text: str) -> str | None:
+    """Return the tip that a posted record of this review names, so that a retry repeats it."""
+    earlier = (opened.record for _, opened in thread.records if opened.review.id == review)
     return next(
-        (o.record.target_tip for o in earlier if o.record.text_digest == digest(text)), None
+        (posted.target_tip for posted in earlier if posted.text_digest == digest(text)), None
     )
 
 
 def _text(result: Result) -> str:
-    signed, verdict = result.signed, result.judged.verdict
+    signed, verdict = result.signed, result.verdict
     assert signed
     parts = [report.markdown(result)]
-    if result.judged.changes_policy:
+    if verdict.changes_policy:
         parts.append(f"**This pull request changes `{FILE}`, so it needs a person's review too.**")
     contests = [
-        f"For {report.brief(story.finding)}, post this as a comment:\n\n"
-        f"```text\n{record.contest_marker(signed, story.id)}\nYour reason.\n```"
-        for story in verdict.open_findings
+        f"For {markdown.brief(tracked.finding)}, post this as a comment:\n\n"
+        f"```text\n{record.contest_marker(signed, tracked.id)}\nYour reason.\n```"
+        for tracked in verdict.open_findings
+        if tracked.finding
     ]
     if contests:
         parts += ["<details><summary>Contest a finding</summary>", *contests, "</details>"]

@@ -27,6 +27,8 @@ class Manifest(Receipt):
 
 @dataclass(frozen=True)
 class Bundle:
+    id: str
+    """The ID of its manifest, which covers every line."""
     receipt_set: str | None
     notes: dict[str, set[bytes]]
 
@@ -63,7 +65,7 @@ def read(data: bytes, head: str, name: str) -> Bundle:
     if missing:
         raise _refusal("incomplete", name, f"it is incomplete by {count(len(missing), 'line')}")
     notes = {commit: {present[d] for d in digests} for commit, digests in manifest.notes.items()}
-    return Bundle(manifest.receipt_set, notes)
+    return Bundle(entry.id, manifest.receipt_set, notes)
 
 
 def _cut_short(line: bytes) -> bool:

@@ -23,6 +23,9 @@ EVIDENCE: Kinds = {
     "waiver": Waiver,
 }
 
+INDEX = "ix"
+"""Starts a key of the index. It is not hexadecimal, so Git never takes such a key for a note."""
+
 _OPENING, _MIDDLE, _CLOSING = b'{"receipt":', b',"signature":"', b'"}'
 _KEY = re.compile(KEY_PATTERN)
 _OTHER_KEY = re.compile(r"(ssh-rsa|ecdsa-sha2-nistp\d+|sk-[a-z0-9-]+@openssh\.com) [\w+/=]+")
@@ -137,9 +140,9 @@ def _typed(fields: dict[str, Any], kinds: Kinds) -> Receipt:
     version, kind = fields.get("version"), fields.get("kind")
     if type(version) is not int or version < 1:
         raise ValueError("it names no version")
-    model = kinds.get(kind) if isinstance(kind, str) else None
+    model, known = (table.get(str(kind)) for table in (kinds, EVIDENCE))
     # Version 1 has no kinds but those that are known, so an unknown kind starts at version 2.
-    if version > _newest_version(model or Receipt):
+    if version > _newest_version(model or known or Receipt):
         return _newer(fields, f"is of version {version}")
     if model is None:
         raise ValueError("its kind does not belong here")

@@ -1,6 +1,8 @@
 """`nicely contest`: dispute a finding. The gate holds until a review rules on it."""
 
-from nicely.check.snapshot import Host, Question, Survey
+from nicely.check.host import Host
+from nicely.check.report import check
+from nicely.check.snapshot import Question
 from nicely.gate import rules
 from nicely.git.repo import Repo
 from nicely.receipts import lines
@@ -10,29 +12,27 @@ from nicely.store import local, signing
 from nicely.system import limits, secrets
 from nicely.system.errors import Denied, UsageError
 from nicely.system.text import plain
+from nicely.ui import remedies
 
 
 def contest(repo: Repo, finding: str, text: str) -> tuple[Signed[Contest], str]:
-    """The contest, and the command that gets it ruled on."""
+    """Return the contest, and the command that gets it ruled on."""
     text = plain(secrets.redact(text)).strip()
     if not 0 < len(text) <= limits.CONTEST:
-        raise UsageError(
-            "usage", f"Give a reason of at most {limits.show(limits.CONTEST)} with -m."
-        )
-    judged = Survey(Host(repo), Question()).read(landed=False).judged
-    case, prefix = judged.case, finding.strip().lower()
-    matches = [id for id in judged.verdict.findings if len(prefix) >= 4 and id.startswith(prefix)]
+        message = f"Give a reason of at most {limits.show(limits.CONTEST)} with -m."
+        raise UsageError("usage", message)
+    report, prefix = check(Host(repo), Question(), afresh=True), finding.strip().lower()
+    case = report.verdict.case
+    matches = [id for id in report.verdict.findings if len(prefix) >= 4 and id.startswith(prefix)]
     if len(matches) != 1:
-        raise UsageError(
-            "no-such-finding", f"`{finding}` names no one finding of this round.", "nicely finish"
-        )
+        message = f"`{finding}` names no one finding of this round."
+        raise UsageError("no-such-finding", message, "nicely finish")
     signer = signing.signer()
     if signer.key not in case.entitled:
-        raise Denied(
-            "not-entitled", "Only an author of the round or an enrolled reviewer can contest."
-        )
+        message = "Only an author of the round or an enrolled reviewer can contest."
+        raise Denied("not-entitled", message)
     receipt = Contest(
-        commit=judged.head,
+        commit=case.round.head,
         key=signer.key,
         first=case.round.commits[0],
         finding=matches[0],
@@ -41,5 +41,5 @@ def contest(repo: Repo, finding: str, text: str) -> tuple[Signed[Contest], str]:
     )
     signed = lines.sign(receipt, signer)
     places = {commit: {signed.line} for commit in (receipt.commit, receipt.first)}
-    local.add(repo, places, "Record a contest")
-    return signed, rules.review_fix(case)
+    local.add(repo, places, f"Record a contest of {receipt.commit}")
+    return signed, remedies.command(rules.another_review(case), report.snapshot)

@@ -1,235 +1,191 @@
 """The one way in which a review happens: refuse early, take the lock, ask, validate, sign, file."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal
+import time
+from collections.abc import Sequence
+from dataclasses import replace
 
-from nicely import __version__, harnesses
-from nicely.capture import launcher
-from nicely.capture.journal import SHELL, Session
-from nicely.gate import counting, rules
-from nicely.gate.case import Case
-from nicely.git.repo import Repo
-from nicely.git.rounds import Judged
-from nicely.harnesses.base import Start
+from nicely import __version__
+from nicely.capture.journal import Session
+from nicely.check import fork_receipts, snapshot
+from nicely.check.report import Report, check, check_again
+from nicely.check.snapshot import Snapshot
+from nicely.gate import filing
+from nicely.gate.judge import judge_part
+from nicely.gate.verdict import Action, Verdict
 from nicely.receipts import lines
-from nicely.receipts.lines import Signed
-from nicely.receipts.signatures import Signer
-from nicely.receipts.types import Cost, Review, digest
-from nicely.review import answer, lock, request, reviewer
+from nicely.receipts.types import Cost, Paths, Review, digest
+from nicely.review import admission, answer, lock, report, request, reviewer, unfiled
 from nicely.review.process import Supervision
 from nicely.review.request import Request
-from nicely.review.reviewer import Heard, Order
-from nicely.store import local, signing
-from nicely.system import limits, secrets
-from nicely.system.errors import Denied, Unavailable, UsageError
-from nicely.system.text import count, one_line, short
+from nicely.review.result import Result, awaits_a_reviewer
+from nicely.review.reviewer import ReviewerOutput, ReviewOptions
+from nicely.store import signing
+from nicely.system import Progress, limits, secrets
+from nicely.system.errors import Unavailable, UsageError
+from nicely.system.text import count, one_line, plain, short
+from nicely.ui import remedies
 
-_FOR_A_REVIEWER = {"finding-open", "contest-open", "receipt-damaged"}
-
-
-@dataclass(frozen=True)
-class Subject:
-    name: str
-    """The branch or pull request, which is what gets locked."""
-    judge: Callable[[], Judged]
-    """The gate's verdict on one fixed head, from the receipts as they are now."""
-    places: Callable[[Review], set[str]]
-    """Where in the notes a review of it belongs."""
-    narrowed: Judged | None = None
-    """The range that `--base` asked for, where the gate would have chosen another."""
-    description: str | None = None
+_MOST_PATHS_SIGNED = 1000
 
 
-@dataclass(frozen=True)
-class Result:
-    judged: Judged
-    request: Request
-    signed: Signed[Review] | None = None
-    """None for a dry run."""
-    reused: bool = False
-    fix: str | None = None
-
-    @property
-    def flaws(self) -> list[counting.Flaw]:
-        return counting.flaws(self.judged.case, self.signed.receipt) if self.signed else []
-
-    @property
-    def state(self) -> Literal["approved", "blocked", "advisory", "incomplete", "dry-run"]:
-        if self.signed is None:
-            return "dry-run"
-        if not self.signed.receipt.completed:
-            return "incomplete"
-        if self.flaws:
-            return "advisory"
-        return "blocked" if _awaits_a_reviewer(self.judged) else "approved"
+def review(first: Report, options: ReviewOptions, progress: Progress) -> Result:
+    """Review the head of a report that was just made, unless it has a review that suffices."""
+    pull, notices, narrowed = first.snapshot.pull, [], None
+    if not options.dry_run:
+        fork_receipts.keep(first)
+    if options.base:
+        first, narrowed = _with_base(first, options.base)
+    if narrowed:
+        notices.append(f"The gate would not have chosen {short(narrowed)} as the base.")
+    if unrecorded := first.verdict.problem("author-missing"):
+        fix = remedies.command(unrecorded.remedy, first.snapshot)
+        notices.append(f"Some commits are unrecorded. `{fix}` will need another review.")
+        progress(notices[-1])
+    if pull is None and first.snapshot.repo.dirty():
+        notices.append("Uncommitted changes are not part of this review.")
+    result = replace(_review(first, narrowed, options, progress), notices=notices)
+    return replace(result, folder=report.keep(result))
 
 
-def review(repo: Repo, subject: Subject, order: Order, progress: Callable[[str], None]) -> Result:
-    judged = subject.judge()
-    _refuse_round(subject.narrowed or judged)
-    if order.dry_run:
-        return Result(judged, _request(repo, subject, judged))
-    if not order.again and _suffices(judged, subject, blocked_too=order.once):
-        return Result(judged, _request(repo, subject, judged), judged.verdict.review, reused=True)
+def _review(
+    first: Report, narrowed: str | None, options: ReviewOptions, progress: Progress
+) -> Result:
+    frozen, repo = first.snapshot, first.snapshot.repo
+    if obstacle := first.verdict.problem("boundary"):
+        raise remedies.denial(obstacle, frozen)
+    if options.dry_run:
+        return Result(first, request=_prepare(frozen, narrowed)[2].fields)
+    reusable = not options.again and narrowed in (None, first.verdict.round.base)
+    if reusable and _suffices(first, blocked_too=options.once):
+        return Result(first, first.verdict.review, reused=True)
     signer = signing.signer()
-    who = _admit(repo, judged.case, order, signer)
-    known = {signed.id for signed in judged.case.reviews}
-    with lock.turn(repo, subject.name, judged.head, progress) as turn:
-        judged = subject.judge()
-        asked, theirs = _request(repo, subject, judged), judged.verdict.review
-        fresh = theirs is not None and theirs.id not in known
-        if fresh and not order.again and _suffices(judged, subject, blocked_too=True):
-            return Result(judged, asked, theirs, reused=True)
-        round = (subject.narrowed or judged).round
-        span = f"{short(round.base or '')}..{short(round.head)}"
-        progress(f"Reviewing {span} ({count(len(round.commits), 'commit')}) with {who.harness}")
-        heard = reviewer.ask(
-            repo, asked, order, who, Supervision(order.timeout, turn.superseded, progress, None)
+    who = admission.admit(first, options, signer.key)
+    name = f"pull request {frozen.pull.number}" if frozen.pull else repo.branch() or frozen.head
+    with lock.turn(repo, name, frozen.head, progress) as turn, unfiled.room(repo) as room:
+        whole, shown, asked = _prepare(frozen, narrowed)
+        theirs, known = whole.verdict.review, {signed.id for signed in first.verdict.case.reviews}
+        if reusable and theirs and theirs.id not in known and _suffices(whole, blocked_too=True):
+            return Result(whole, theirs, reused=True)  # another process has just reviewed it
+        for problem in whole.verdict.problems:
+            if problem.rule == "finding-open" and problem.remedy.action is Action.SYNC:
+                raise remedies.denial(problem, frozen)  # no reviewer here can be shown it
+        span = f"{short(shown.round.base or '')}..{short(frozen.head)}"
+        progress(
+            f"Reviewing {span} ({count(len(shown.round.commits), 'commit')}) with {who.harness}"
         )
-        if heard.start is None:
-            raise _no_session(who.harness, heard)
-        signed = lines.sign(
-            _receipt(subject, judged, asked, order, who, heard, heard.start, signer), signer
-        )
-        places = {round.head, round.commits[0]}
-        try:
-            places = subject.places(signed.receipt)
-        finally:  # it has been paid for, whatever else goes wrong
-            local.add(repo, {key: {signed.line} for key in places}, "Record a review")
-        return Result(subject.judge(), asked, signed, fix=heard.outcome.fix)
-
-
-def _request(repo: Repo, subject: Subject, judged: Judged) -> Request:
-    return request.build(
-        repo.objects, subject.narrowed or judged, judged.verdict, subject.description
-    )
-
-
-def _awaits_a_reviewer(judged: Judged) -> bool:
-    return any(problem.rule in _FOR_A_REVIEWER for problem in judged.verdict.problems)
-
-
-def _suffices(judged: Judged, subject: Subject, *, blocked_too: bool) -> bool:
-    """Whether the review that head already has makes another one needless."""
-    signed = judged.verdict.review
-    if signed is None or counting.flaws(judged.case, signed.receipt) or judged.verdict.contests:
-        return False
-    if _awaits_a_reviewer(judged) and not blocked_too:
-        return False
-    if subject.narrowed and subject.narrowed.round.base != judged.round.base:
-        return False
-    seen = signed.receipt.description_digest
-    return subject.description is None or seen in (None, digest(subject.description))
-
-
-def _refuse_round(judged: Judged) -> None:
-    for problem in judged.verdict.problems:
-        if problem.rule == "boundary":
-            raise Denied(problem.rule, problem.message, problem.fix)
-    if len(judged.round.commits) > limits.REVIEW_COMMITS:
-        raise Unavailable(
-            "too-large", f"One review covers at most {limits.REVIEW_COMMITS:,} commits."
-        )
-
-
-def _admit(repo: Repo, case: Case, order: Order, signer: Signer) -> Session:
-    """Who will review. Whatever could be known to void the review is refused before it costs."""
-    name = order.harness or (SHELL if order.command else _installed(case))
-    harness = None if name == SHELL else harnesses.reviewer(name)
-    if name != SHELL and order.command:
-        raise UsageError("usage", f"Only the `shell` reviewer takes a command; {name} does not.")
-    if order.budget_usd is not None and not (harness and harness.enforces_budget):
-        message = f"{name} cannot enforce --budget-usd. Limit it with --timeout, or use claude."
-        raise UsageError("budget", message)
-    if order.model and name == SHELL:
-        raise UsageError("usage", "The `shell` reviewer takes no --model.")
-    if name != SHELL and not harness:
-        raise UsageError(
-            "author-only", f"{name} cannot be isolated as a reviewer.", rules.review_fix(case)
-        )
-    for flaw in (
-        *counting.reviewer_unauthorized(case, signer.key, name),
-        *counting.reviewer_is_author(case, signer.key, None),
+        watch = Supervision(options.timeout, turn.superseded, progress, None)
+        output = reviewer.ask(repo, asked, options, who, watch)
+        receipt = _receipt(whole, shown, asked, options, who, output, signer.key)
+        signed = lines.sign(receipt, signer)
+        unfiled.file(repo, room, whole.verdict, signed, signer)
+    after = check_again(frozen)
+    if (after.verdict.round.base, after.verdict.round.head) != (
+        whole.verdict.round.base,
+        frozen.head,
     ):
-        fix = None if case.policy.distinct_keys else "nicely trust"
-        raise Denied(
-            flaw.rule, flaw.message, rules.review_fix(case) if flaw.field == "harness" else fix
-        )
-    if harness:
-        return Session("", name, harness.version())
-    if not (order.command or order.person):
-        message = "With no command, `shell` asks a person, and that needs a terminal."
-        raise UsageError("no-terminal", message, "nicely review shell -- COMMAND")
-    wrote = {writer.session for writer in case.writers}
-    around = launcher.shell_sessions(repo)
-    worst = max(around, key=lambda session: (session.id in wrote, session.source != "startup"))
-    return Session(worst.id, SHELL, __version__, worst.source)
+        after = check_again(frozen, afresh=True)  # head passes as a landing, which is another round
+    return Result(after, signed, interrupted=output.interrupted, fix=output.outcome.fix)
 
 
-def _installed(case: Case) -> str:
-    refusals: list[Unavailable] = []
-    for name in rules.reviewers(case):
-        try:
-            harness = harnesses.reviewer(name) if name in harnesses.NAMES else None
-            if harness and harness.version():
-                return name
-        except Unavailable as error:
-            refusals.append(error)
-    if refusals and SHELL not in case.policy.harnesses:
-        raise refusals[0]
-    return SHELL
+def _with_base(natural: Report, base: str) -> tuple[Report, str | None]:
+    """Return the report by which the review is judged, and its base if that is not the gate's."""
+    frozen = natural.snapshot
+    question = replace(frozen.question, base=base)
+    try:
+        named = check(frozen.host, question, head=frozen.head)
+    except UsageError as error:
+        start = frozen.history.merge_base(frozen.head, frozen.repo.resolve(base))
+        if error.code != "base" or start is None:
+            raise
+        return natural, start
+    same = named.snapshot.fetched.release or named.verdict.round.base == natural.verdict.round.base
+    return named, None if same else named.verdict.round.base
 
 
-def _no_session(harness: str, heard: Heard) -> Unavailable:
-    cause = heard.outcome.failure or "Check that no managed setting turns hooks off."
-    message = secrets.redact(f"{harness}'s start hook never fired, so there is no review. {cause}")
-    return Unavailable("no-session", message, heard.outcome.fix or "nicely doctor")
+def _prepare(earlier: Snapshot, narrowed: str | None) -> tuple[Report, Verdict, Request]:
+    """Return the fresh report on head, the verdict on the range to review, and the request."""
+
+    def prepared() -> tuple[Report, Verdict, Request]:
+        whole = check_again(earlier, afresh=True)
+        frozen, shown = whole.snapshot, whole.verdict
+        if narrowed:
+            shown = judge_part(frozen.history, frozen.head, frozen.target, narrowed)
+        if obstacle := shown.problem("boundary"):
+            raise remedies.denial(obstacle, frozen)
+        if len(shown.round.commits) > limits.REVIEW_COMMITS:
+            message = f"One review covers at most {limits.REVIEW_COMMITS:,} commits."
+            raise Unavailable("too-large", message)
+        description = frozen.pull.title_and_body if frozen.pull else None
+        return whole, shown, request.build(frozen.history, whole.verdict, shown, description)
+
+    return snapshot.with_whole_clone(earlier.host, earlier.question, prepared)
+
+
+def _suffices(now: Report, *, blocked_too: bool) -> bool:
+    """Return whether the review that head already has makes another one needless."""
+    verdict, pull = now.verdict, now.snapshot.pull
+    if not (verdict.review and verdict.counts) or verdict.contests:
+        return False
+    if awaits_a_reviewer(verdict) and not blocked_too:
+        return False
+    seen = verdict.review.receipt.description_digest
+    return pull is None or seen in (None, digest(pull.title_and_body))
 
 
 def _receipt(
-    subject: Subject,
-    judged: Judged,
+    whole: Report,
+    shown: Verdict,
     asked: Request,
-    order: Order,
+    options: ReviewOptions,
     who: Session,
-    heard: Heard,
-    start: Start,
-    signer: Signer,
+    output: ReviewerOutput,
+    key: str,
 ) -> Review:
-    outcome, redact, case = heard.outcome, secrets.redactor(), judged.case
+    outcome, redact, description = output.outcome, secrets.redactor(), asked.fields["description"]
+    if output.start is None:
+        cause = outcome.failure or "Check that no managed setting turns hooks off."
+        message = redact(f"{who.harness}'s start hook never fired, so there is no review. {cause}")
+        raise Unavailable("no-session", message, outcome.fix or "nicely doctor")
     checked = answer.check(outcome.answer or "", asked.rubrics, asked.open_items, redact)
     faults = [one_line(redact(outcome.failure))[:500]] if outcome.failure else checked.faults
-    if order.budget_usd is not None and (outcome.cost_usd or 0) > order.budget_usd and not faults:
-        faults = [f"It cost ${outcome.cost_usd:g}, over its budget of ${order.budget_usd:g}."]
-    round = (subject.narrowed or judged).round
-    assert round.base
-    seen = {signed.id for signed in case.reviews} | {dispute.id for dispute in case.disputes}
-    return Review(
-        version=1,
-        commit=round.head,
-        key=signer.key,
-        base=round.base,
-        base_named=subject.narrowed is not None,
-        tree=round.tree,
-        commits=list(round.commits),
-        session=start.session,
+    budget = options.budget_usd
+    if budget is not None and (outcome.cost_usd or 0) > budget and not faults:
+        faults = [f"It cost ${outcome.cost_usd:g}, over its budget of ${budget:g}."]
+    published = whole.snapshot.fetched.published
+    circumstances = {
+        "made_at": int(time.time()),
+        "target": whole.snapshot.target.tip,
+        "excluded": _paths(asked.material.excluded),
+        "unreadable": _paths(list(asked.material.unreadable)),
+        "part": None,
+        "receipt_set": published.notes.tip if published else None,
+    }
+    return filing.review_receipt(
+        whole.verdict,
+        shown.case,
+        asked.material.diff,
+        checked.answer,
+        circumstances,
+        key=key,
+        session=output.start.session,
         harness=who.harness,
         harness_version=who.version,
-        source=start.source,
+        source=output.start.source,
         completed=not faults,
         shortfalls=[*faults, *asked.shortfalls],
         nicely=__version__,
         rubrics=asked.rubrics,
-        rubrics_digest=round.rubrics_digest,
-        context_digest=round.context_digest,
-        description_digest=None if subject.description is None else digest(subject.description),
-        answer=checked.answer,
+        description_digest=None if description is None else digest(description),
         dropped=checked.dropped,
         cost=Cost(
             usd=outcome.cost_usd,
             input_tokens=outcome.input_tokens,
             output_tokens=outcome.output_tokens,
         ),
-        saw=sorted(seen | {damaged.id for _, damaged in case.damaged}),
+    )
+
+
+def _paths(paths: Sequence[str]) -> Paths:
+    return Paths(
+        listed=[plain(path)[:300] for path in paths[:_MOST_PATHS_SIGNED]], total=len(paths)
     )

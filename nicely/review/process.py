@@ -16,7 +16,6 @@ from nicely.review.lock import SUPERSEDED
 from nicely.system import limits
 from nicely.system.errors import UsageError
 
-INTERRUPTED = "It was interrupted."
 # Its input ends before the second line only if we die, even by SIGKILL.
 _WATCHDOG = 'read -r group || exit; read -r _ || { kill -s KILL -- "-$group"; rm -rf -- "$1"; }'
 _HEARTBEAT_SECONDS = 30
@@ -29,6 +28,7 @@ class Finished:
     stderr: str
     stopped: str | None
     """Why we ended it, if we did."""
+    interrupted: bool
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Supervision:
     superseded: Callable[[], bool]
     progress: Callable[[str], None]
     describe: Callable[[str], str | None] | None
-    """Words for a line of stdout. Without it, the command's stderr is its progress."""
+    """Puts a line of stdout into words. Without it, the command's stderr is its progress."""
 
 
 def run(
@@ -67,7 +67,7 @@ def run(
         name.read_text("utf-8", "replace") if name.stat().st_size <= limits.REVIEWER_OUTPUT else ""
         for name in names[1:]
     )
-    return Finished(child.wait(), stdout, stderr, stopped)
+    return Finished(child.wait(), stdout, stderr, stopped, bool(interrupted))
 
 
 def _start(
@@ -95,7 +95,7 @@ def _start(
 
 @contextlib.contextmanager
 def _interruptions() -> Iterator[list[int]]:
-    """Noted, not raised: an exception at the wrong moment would leave the reviewer running."""
+    """Collect signals, since an exception at the wrong moment would leave the reviewer running."""
     received: list[int] = []
     before = {
         number: signal.signal(number, lambda number, _: received.append(number))
@@ -130,7 +130,7 @@ def _wait(
                 watch.progress(words)
                 spoke = now
         if interrupted:
-            return INTERRUPTED
+            return "It was interrupted."
         if ended:
             return None
         if watch.superseded():

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from nicely.gate.policy import FILE
 from nicely.review.answer import schema
-from nicely.review.request import DIFF, FILES, SINCE, Request
+from nicely.review.material import DIFF, FILES, SINCE
+from nicely.review.request import Request
 from nicely.system import limits
 
 _INLINE = 150 * limits.KIB
@@ -15,7 +16,8 @@ _TASK = """\
 You are the reviewer of a change that someone else wrote. Your answer is signed and decides whether
 it may merge. You can read files; you cannot change or run anything.
 
-The change is {base}..{head}. The repository at its head is in {checkout}.
+The change is {base}..{head}, and the diff below is all that merging it would do. The repository at
+its head is in {checkout}.
 
 # How to review
 
@@ -46,6 +48,10 @@ Rule on every one by its `id`; an item that you leave out stays open. Check the 
 - A `contest` is an author's argument against the finding that it names. Rule `resolved` if the
   argument is right and `stands` if it is not. If that finding is open too, rule on it as well."""
 
+_UNREADABLE = """\
+The diff cannot show the content of these files. If one of them should be text, or could run, report
+that as a finding."""
+
 _ANSWER = """\
 # Answer
 
@@ -65,7 +71,7 @@ def write(request: Request, checkout: Path, material: Path) -> str:
         path = material / name
         if (size := path.stat().st_size) > _INLINE:
             return f"Too long to show ({size:,} bytes). Read all of it, in parts, from {path}."
-        return data(path.read_text(errors="replace"))
+        return data(path.read_text(errors="replace").replace("\0", "\N{SYMBOL FOR NULL}"))
 
     parts = [_TASK.format(base=fields["base"], head=fields["head"], checkout=checkout, nonce=nonce)]
     parts += ["# Rubrics", *(f"- {r['name']}: {r['guidance']}" for r in fields["rubrics"])]
@@ -91,7 +97,9 @@ def write(request: Request, checkout: Path, material: Path) -> str:
         parts.append(
             f"The project leaves these paths out of review: {', '.join(fields['exclude'])}"
         )
-    parts += ["Open any file that it calls binary but that should be text.", file(DIFF)]
+    if unreadable := "\n".join(f"{u['path']}: {u['reason']}" for u in fields["unreadable"][:1000]):
+        parts += [_UNREADABLE, data(unreadable)]
+    parts.append(file(DIFF))
     if (material / SINCE).exists():
         parts.append(
             f"# Since the last review, of {fields['previous_head']}\n\nLook hardest here. In code "

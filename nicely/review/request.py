@@ -1,26 +1,25 @@
 """What every reviewer is asked: the same request, whatever the harness."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
+from nicely.check.history import GitHistory
+from nicely.gate import filing, replay
 from nicely.gate.policy import BUILT_IN_RUBRICS, FILE
+from nicely.gate.standards import Policies
 from nicely.gate.verdict import Verdict
-from nicely.git.checkout import ISOLATED
-from nicely.git.objects import Objects
-from nicely.git.rounds import Judged
-from nicely.git.run import git
-from nicely.git.terms import TermsReader
+from nicely.receipts.types import Finding
+from nicely.review import material
+from nicely.review.material import Material
 from nicely.system import limits
 from nicely.system.text import plain
-
-DIFF, SINCE, FILES = "round.diff", "since-last-review.diff", "changed-files.txt"
 
 
 @dataclass(frozen=True)
 class Request:
     fields: dict[str, Any]
-    """As a `shell` reviewer reads it."""
+    """The request as a `shell` reviewer reads it."""
+    material: Material
     shortfalls: list[str]
     """Why any review of it can only be advisory."""
 
@@ -33,25 +32,13 @@ class Request:
         return {item["id"]: item["kind"] for item in self.fields["open"]}
 
 
-def build(objects: Objects, judged: Judged, verdict: Verdict, description: str | None) -> Request:
-    """`judged` gives the range and terms; `verdict`, for the whole round, what is open."""
-    round, policy = judged.round, judged.terms.policy
-    before, after = map(TermsReader(objects).valid_at, (round.base or round.head, judged.head))
-    delisted = before.documents.keys() - after.documents.keys() if before and after else set()
-    context, shortfalls = [], []
-    for path, blob in judged.terms.documents.items():
-        data = objects.document(blob, limits.CONTEXT_DOCUMENT) if blob else None
-        if data is None and path not in delisted:
-            fault = f"over {limits.show(limits.CONTEXT_DOCUMENT)}" if blob else "missing from trunk"
-            mend = f"Only a round that takes it out of `context` in {FILE} can count."
-            shortfalls.append(f"The context document {path} is {fault}. {mend}")
-        elif data is not None:
-            context.append({"path": path, "text": data.decode("utf-8-sig", errors="replace")})
-    earlier = [
-        signed.receipt
-        for signed in verdict.case.reviews
-        if signed.receipt.key in verdict.case.policy.keys
-    ]
+def build(history: GitHistory, whole: Verdict, shown: Verdict, description: str | None) -> Request:
+    """`whole` says what is open. `shown` gives the range, which `--base` may have narrowed."""
+    round, policy, enrolled = shown.round, shown.round.standards.policy, whole.case.policy.keys
+    context, shortfalls = _context(history, shown)
+    files = material.survey(history, replay.reviewers_diff(shown.case), policy.exclude)
+    earlier = [s.receipt for s in whole.case.reviews if s.receipt.key in enrolled]
+    subject = history.repo.objects.subject
     fields = {
         "base": round.base,
         "head": round.head,
@@ -60,48 +47,51 @@ def build(objects: Objects, judged: Judged, verdict: Verdict, description: str |
             {"name": name, "guidance": guidance}
             for name, guidance in (policy.rubrics or BUILT_IN_RUBRICS).items()
         ],
-        "open": _open_items(verdict),
-        "commits": [{"sha": sha, "subject": plain(objects.subject(sha))} for sha in round.commits],
-        "policy_changed": judged.changes_policy,
+        "open": _open_items(whole),
+        "commits": [{"sha": sha, "subject": plain(subject(sha))} for sha in round.commits],
+        "policy_changed": shown.changes_policy,
         "context": context,
         "exclude": policy.exclude,
-        "min_confidence": verdict.case.policy.min_confidence,
+        "excluded": list(map(plain, files.excluded)),
+        "unreadable": [{"path": plain(p), "reason": why} for p, why in files.unreadable.items()],
+        "min_confidence": whole.case.policy.min_confidence,
         "description": description,
     }
-    return Request(fields, shortfalls)
+    return Request(fields, files, shortfalls)
 
 
-def write_diffs(request: Request, checkout: Path, folder: Path, previous: str | None) -> None:
-    """The whole diff, never cut; every changed path, excluded or not; and what is new."""
-    base, head = request.fields["base"], request.fields["head"]
-    paths = [".", *(f":(exclude){pattern}" for pattern in request.fields["exclude"])]
-
-    def diff(name: str, *args: str) -> None:
-        flags = ("-c", "core.quotePath=false", "diff", "--no-ext-diff", f"--output={folder / name}")
-        git(*flags, *args, cwd=checkout, env=ISOLATED)
-
-    diff(DIFF, base, head, "--", *paths)
-    diff(FILES, "--name-status", "--no-renames", base, head)
-    if previous:
-        diff(SINCE, previous, head, "--", *paths)
+def _context(history: GitHistory, verdict: Verdict) -> tuple[list[dict[str, str]], list[str]]:
+    """Return the context documents, and a sentence for each one that cannot be given."""
+    round = verdict.round
+    before, after = map(Policies(history).valid_at, (round.base or round.head, verdict.head))
+    delisted = before.documents.keys() - after.documents.keys() if before and after else set()
+    context, shortfalls = [], []
+    for path, file in round.standards.documents.items():
+        data = history.content(file, limits.CONTEXT_DOCUMENT) if file else None
+        if data is not None:
+            context.append({"path": path, "text": data.decode("utf-8-sig", errors="replace")})
+        elif path not in delisted:
+            fault = f"over {limits.show(limits.CONTEXT_DOCUMENT)}" if file else "missing from trunk"
+            mend = f"Only a round that takes it out of `context` in {FILE} can count."
+            shortfalls.append(f"The context document {path} is {fault}. {mend}")
+    return context, shortfalls
 
 
 def _open_items(verdict: Verdict) -> list[dict[str, Any]]:
-    def told(id: str) -> str:
-        finding = verdict.findings[id].finding
+    def told(finding: Finding) -> str:
         return f"[{finding.rubric}] {finding.place} {finding.title}\n{finding.detail}".strip()
 
+    texts = {id: told(t.finding) for id, t in verdict.findings.items() if t.finding}
     items: list[dict[str, Any]] = [
-        {"id": story.id, "kind": "finding", "text": told(story.id)}
-        for story in verdict.open_findings
+        {"id": id, "kind": "finding", "text": texts[id]} for id in filing.askable(verdict)
     ]
     return items + [
         {
-            "id": dispute.short_id,
+            "id": contest.short_id,
             "kind": "contest",
-            "text": plain(dispute.text),
-            "finding": dispute.finding,
-            "finding_text": told(dispute.finding) if dispute.finding in verdict.findings else None,
+            "text": plain(contest.text),
+            "finding": contest.finding,
+            "finding_text": texts.get(contest.finding),
         }
-        for dispute in verdict.contests
+        for contest in verdict.contests
     ]

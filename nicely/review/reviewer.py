@@ -12,16 +12,15 @@ from nicely.capture.journal import SHELL, Session
 from nicely.git import checkout
 from nicely.git.repo import Repo
 from nicely.harnesses.base import Command, Outcome, ReviewJob, Start
-from nicely.review import answer, process, prompt
-from nicely.review.request import DIFF, Request, write_diffs
-from nicely.system import secrets
+from nicely.review import answer, material, process, prompt
+from nicely.review.request import Request
 
 Person = Callable[[Request, Path], str]
 """Shows a person the request and the diff at that path, and returns their answer."""
 
 
 @dataclass(frozen=True)
-class Order:
+class ReviewOptions:
     harness: str | None = None
     command: Sequence[str] = ()
     person: Person | None = None
@@ -30,67 +29,69 @@ class Order:
     timeout: float = 1800
     again: bool = False
     dry_run: bool = False
+    base: str | None = None
     once: bool = False
-    """Settle for any review of this head that counts, even one that blocks."""
+    """Whether to settle for any review of this head that counts, even one that blocks."""
 
 
 @dataclass(frozen=True)
-class Heard:
+class ReviewerOutput:
     start: Start | None
     outcome: Outcome
+    interrupted: bool = False
 
 
 def ask(
-    repo: Repo, request: Request, order: Order, who: Session, watch: process.Supervision
-) -> Heard:
-    """`who`'s ID and source serve for `shell` alone; a harness's come from its start hook."""
+    repo: Repo, request: Request, options: ReviewOptions, who: Session, watch: process.Supervision
+) -> ReviewerOutput:
+    """Run the reviewer. A harness's session comes from its start hook, and `shell`'s from `who`."""
     fields = request.fields
     previous = fields["previous_head"]
     if previous == fields["head"] or not (previous and repo.objects.has(previous)):
         previous = None
     with checkout.scratch() as scratch:
-        tree, material, private = scratch / "checkout", scratch / "material", scratch / "harness"
-        material.mkdir()
-        private.mkdir()
-        compared = [fields["base"], *filter(None, [previous])]
+        tree, files = scratch / "checkout", scratch / "material"
+        files.mkdir()
+        (scratch / "harness").mkdir()
+        compared = [*request.material.diff[:2], *filter(None, [previous])]
         checkout.make(repo, tree, fields["head"], *compared, symlinks=who.harness == SHELL)
-        write_diffs(request, tree, material, previous)
+        material.write(request.material, tree, files, previous)
         if who.harness == SHELL:
-            heard = Heard(Start(who.id, who.source), _shell(request, order, scratch, watch))
+            output = _shell(Start(who.id, who.source), request, options, scratch, watch)
         else:
-            heard = _harness(who.harness, request, order, scratch, watch)
-        outcome = heard.outcome
+            output = _harness(who.harness, request, options, scratch, watch)
+        outcome = output.outcome
         said = (text and text.replace(f"{tree}/", "") for text in (outcome.answer, outcome.failure))
-        return replace(heard, outcome=replace(outcome, answer=next(said), failure=next(said)))
+        return replace(output, outcome=replace(outcome, answer=next(said), failure=next(said)))
 
 
-def environment() -> dict[str, str]:
-    """For a reviewer or a check command: no forge token, signing key or outer session."""
-    inherited = secrets.scrubbed_environment().items()
-    return {name: value for name, value in inherited if not harnesses.INHERITED.match(name)}
-
-
-def own_command(argv: Sequence[str]) -> list[str]:
-    """`./tool` is the user's own copy, which the commit under review cannot replace."""
+def _own_command(argv: Sequence[str]) -> list[str]:
+    """Make `./tool` mean the user's own copy, which the commit under review cannot replace."""
     local = os.sep in argv[0] and os.path.exists(argv[0])
     return [os.path.abspath(argv[0]) if local else argv[0], *argv[1:]]
 
 
-def _shell(request: Request, order: Order, scratch: Path, watch: process.Supervision) -> Outcome:
-    diff = scratch / "material" / DIFF
-    if not order.command:
-        assert order.person
-        return Outcome(order.person(request, diff))
-    command = Command(own_command(order.command), cwd=scratch / "checkout")
+def _shell(
+    start: Start,
+    request: Request,
+    options: ReviewOptions,
+    scratch: Path,
+    watch: process.Supervision,
+) -> ReviewerOutput:
+    diff = scratch / "material" / material.DIFF
+    if not options.command:
+        assert options.person
+        return ReviewerOutput(start, Outcome(options.person(request, diff)))
+    command = Command(_own_command(options.command), cwd=scratch / "checkout")
     stdin = json.dumps(request.fields | {"diff": str(diff)}) + "\n"
-    done = process.run(command, environment(), stdin, scratch, watch)
+    done = process.run(command, harnesses.environment_for_others(), stdin, scratch, watch)
     failed = f"The command exited with {done.exit_code}." if done.exit_code else None
-    return Outcome(done.stdout, done.stopped or failed)
+    return ReviewerOutput(start, Outcome(done.stdout, done.stopped or failed), done.interrupted)
 
 
 def _harness(
-    name: str, request: Request, order: Order, scratch: Path, watch: process.Supervision
-) -> Heard:
+    name: str, request: Request, options: ReviewOptions, scratch: Path, watch: process.Supervision
+) -> ReviewerOutput:
     harness, starts = harnesses.reviewer(name), scratch / "starts"
     assert harness, "the pipeline admits only a harness that can review"
     starts.touch()
@@ -100,16 +101,18 @@ def _harness(
         scratch / "material",
         scratch / "harness",
         answer.schema(request.rubrics),
-        order.model,
-        order.budget_usd,
+        options.model,
+        options.budget_usd,
     )
     text = prompt.write(request, job.checkout, job.material)
     watch = replace(watch, describe=harness.progress)
-    done = process.run(harness.review(job), environment(), text, scratch, watch)
+    done = process.run(
+        harness.review(job), harnesses.environment_for_others(), text, scratch, watch
+    )
     outcome = harness.outcome(job, done.stdout, done.stderr, done.exit_code)
     if done.stopped:
         outcome = replace(outcome, failure=done.stopped, fix=None)
     reported = [start for _, start in journal.starts(journal.text_of(starts.read_bytes()))]
     if len({start.session for start in reported} | {outcome.session} - {None}) > 1:
         outcome = replace(outcome, failure="The answer came from another session than was started.")
-    return Heard(reported[0] if reported else None, outcome)
+    return ReviewerOutput(reported[0] if reported else None, outcome, done.interrupted)

@@ -13,13 +13,11 @@ from pygit2.enums import FileMode
 
 from nicely.git.objects import Objects, reading
 from nicely.receipts import lines
-from nicely.receipts.lines import Signed
+from nicely.receipts.lines import INDEX, Signed
 from nicely.receipts.types import Signoff
 from nicely.system import limits
 from nicely.system.errors import Unavailable
 
-INDEX = "ix"
-"""Not hexadecimal, so git keeps this folder of the notes tree and never takes it for a note."""
 _KEY = re.compile(f"(?:{INDEX})?[0-9a-f]{{40}}")
 
 

@@ -13,7 +13,7 @@ from collections import Counter
 
 import pytest
 
-from nicely import cli
+from nicely import commands
 from nicely.capture import pending
 from nicely.tests.rigs.project import NOTES, ROOT, Clone, run_cli
 
@@ -22,7 +22,7 @@ COMMITS = "change b; git commit -q --amend -m Again; change c"
 STAGES = {
     "recording": ["author", "shell", "--", "sh", "-ec", COMMITS],
     "review": ["review", "shell", "--", "reviewer"],
-    "sync": ["sync"],
+    "sync": ["sync", "--commit", "HEAD"],
     "signoff": ["signoff"],
 }
 CLIMB = list(STAGES.values())
@@ -72,7 +72,7 @@ TRIALS = [(stage, kind) for kind in FAULTS for stage in STAGES]
 
 def run_with_fault(clone, args, fault=None, at=None, chance=None):
     """Counts steps from the command's first look at the journals, and strikes at one of them."""
-    main, steps = cli.main, 0
+    main, steps = commands.main, 0
     watched = tuple(
         f"{ROOT}/nicely/{name}" for name in ("git/", "store/", "system/home", "capture/pending")
     )
@@ -103,7 +103,7 @@ def run_with_fault(clone, args, fault=None, at=None, chance=None):
             os.write(writer, b"\n%d" % steps)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(cli, "main", struck)
+        patch.setattr(commands, "main", struck)
         code = run_cli(args, clone.path, clone.environment).code
     os.close(writer)
     with open(reader) as printed:
@@ -120,7 +120,7 @@ def test_the_next_command_recovers(work, tmp_path, tmp_path_factory, stage, kind
         work.nicely("", *args)
     other = work.clone("other")
     other.session("change elsewhere")
-    other.nicely("sync")
+    other.nicely("sync --commit HEAD")
 
     def copy():
         folder = tmp_path_factory.mktemp("trial")
@@ -156,7 +156,7 @@ def test_the_next_command_recovers(work, tmp_path, tmp_path_factory, stage, kind
 
 def test_locks_that_a_killed_git_left_on_our_refs_are_cleared(work):
     work.session("change a")
-    work.nicely("sync")
+    work.nicely("sync --commit HEAD")
     work.on_trunk()
     refs = [NOTES, *work.sh("git for-each-ref --format='%(refname)' refs/nicely").split()]
     theirs = work.path / ".git/refs/notes/commits.lock"
@@ -164,16 +164,18 @@ def test_locks_that_a_killed_git_left_on_our_refs_are_cleared(work):
         lock.touch()
         os.utime(lock, (0, time.time() - 60))
     work.review()
-    work.nicely("sync")
+    work.nicely("sync --commit HEAD")
     work.nicely("signoff")
     assert theirs.exists()
 
 
 def test_a_lock_on_the_remote_is_never_ours_to_remove(work):
     work.session("change a")
-    work.nicely("sync")
+    work.nicely("sync --commit HEAD")
     lock = work.path / f"../remote.git/{NOTES}.lock"
     lock.touch()
     os.utime(lock, (0, 0))
     work.session("change b")
-    assert "nicely-sessions.lock" in work.nicely("sync", code=3).text and lock.exists()
+    assert (
+        "nicely-sessions.lock" in work.nicely("sync --commit HEAD", code=3).text and lock.exists()
+    )

@@ -118,9 +118,10 @@ def test_one_review_at_a_time_through_one_pipeline(work, tmp_path):
         for file in (ROOT / "nicely").rglob("*.py")
         if "tests" not in file.relative_to(ROOT).parts
         for node in ast.walk(ast.parse(file.read_text()))
-        if isinstance(node, ast.Call) and ast.unparse(node.func) in ("Review", "reviewer.ask")
+        if isinstance(node, ast.Call)
+        and ast.unparse(node.func) in ("Review", "filing.review_receipt", "reviewer.ask")
     ]
-    assert callers == ["pipeline.py"] * 2
+    assert sorted(callers) == ["filing.py", *["pipeline.py"] * 2]
 
     runs, started = tmp_path / "runs", []
     runs.touch()

@@ -21,14 +21,14 @@ def reviewed(work):
     work.sh("git branch -qf main HEAD")
     sessions = {work.session(EDIT_LINE.format(1, "one")), work.session("change new.txt")}
     reviewer = work.review().json["reviewer"]
-    work.nicely("sync")
+    work.nicely("push")
     work.sh("git switch -q main")
     return work, sessions, reviewer
 
 
 def published(work):
     work.sh("git push -q origin main")
-    return work.clone("fresh")
+    return work.clone("fresh", "--single-branch")
 
 
 def gaps(clone, options=""):

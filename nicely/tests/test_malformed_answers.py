@@ -7,10 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nicely.gate.rules import decide
 from nicely.review.answer import check, schema
 from nicely.system import limits
-from nicely.tests.rigs import cases
+from nicely.tests.rigs import gate
 
 OPEN = {"0123456789": "finding"}
 FINDING = {
@@ -46,9 +45,11 @@ def finding(**fields):
 
 def outcome(text):
     """What the real gate makes of a review with this answer."""
-    checked = check(text, cases.RUBRICS, OPEN, lambda text: text)
-    review = cases.review(answer=checked.answer, completed=not checked.faults)
-    rules = {problem.rule for problem in decide(cases.case(review)).problems}
+    checked = check(text, gate.RUBRICS, OPEN, lambda text: text)
+    repo = gate.Repository()
+    repo.commit({"a.py": ["one"]})
+    repo.review(said=checked.answer, changed={"completed": not checked.faults})
+    rules = set(repo.rules())
     names = {"review-incomplete": "incomplete", "finding-open": "blocked"}
     return " and ".join(sorted(names[rule] for rule in rules)) or "approved"
 
@@ -168,7 +169,7 @@ def test_outcome(text, expected):
 
 def test_what_is_dropped_is_counted_and_the_rest_is_kept():
     text = answer(findings=[changed(FINDING, line=0), changed(FINDING, path="./src//a.py"), 7])
-    checked = check(text, cases.RUBRICS, OPEN, str)
+    checked = check(text, gate.RUBRICS, OPEN, str)
     assert checked.dropped == 2
     assert [found.path for found in checked.answer.findings] == ["src/a.py"]
 
@@ -176,7 +177,7 @@ def test_what_is_dropped_is_counted_and_the_rest_is_kept():
 def test_the_schema_accepts_a_good_answer_and_no_other():
     from jsonschema import Draft202012Validator
 
-    validator = Draft202012Validator(schema(cases.RUBRICS))
+    validator = Draft202012Validator(schema(gate.RUBRICS))
     assert validator.is_valid(json.loads(answer(findings=[FINDING], rulings=[RULING])))
     assert not validator.is_valid(json.loads(finding(rubric="style")))
 

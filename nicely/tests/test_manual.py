@@ -29,7 +29,7 @@ def test_the_sample_policy_is_valid_and_every_key_is_described():
 
 
 def test_the_rule_index_lists_exactly_the_rules():
-    source = "".join(file.read_text() for file in (ROOT / "nicely").glob("[gc]*/*.py"))
+    source = "".join(file.read_text() for file in (ROOT / "nicely").glob("[gc][ah]*/*.py"))
     raised = set(re.findall(r'(?:Problem|Flaw)\(\s*"([a-z-]+)"', source))
     assert (
         set(re.findall(r"^\| `([a-z-]+)` \|", (ROOT / "docs/rules.md").read_text(), re.M)) == raised

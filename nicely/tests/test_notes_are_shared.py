@@ -88,9 +88,10 @@ def test_notes_are_read_at_every_depth(work):
     repo, sha, note = Repo.open(work.path), work.sha(), work.note()
     notes, objects = local.current(repo), repo.objects
     paths = [sha, f"{sha[:2]}/{sha[2:]}", f"{sha[:2]}/{sha[2:4]}/{sha[4:]}"]
+    parts = ["\n".join(note[depth::3]) for depth in range(3)]
     edits = {
         path: (objects.write_blob(f"{line}\n".encode()), FileMode.BLOB)
-        for path, line in zip(paths, note, strict=True)
+        for path, line in zip(paths, parts, strict=True)
     }
     tree = objects.edit(notes.tree, edits).id
     work.sh(f"git update-ref {NOTES} $(git commit-tree -m Reshape -p {NOTES} {tree})")

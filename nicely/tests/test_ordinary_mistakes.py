@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 import typer
 
-from nicely import cli
+from nicely import commands
 from nicely.tests.rigs.project import Clone
 
-APP = typer.main.get_command(cli.build())
+APP = typer.main.get_command(commands.build())
 COMMANDS = {
     f"{name} {inner}".strip(): command
     for name, top in APP.commands.items()

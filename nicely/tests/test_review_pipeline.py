@@ -208,10 +208,15 @@ def test_with_distinct_keys_only_the_review_only_key_passes(tmp_path, openssh):
 
 def test_a_huge_diff_is_named_to_a_model_and_never_cut(tmp_path):
     from nicely.review import prompt
-    from nicely.review.request import DIFF, FILES, Request
+    from nicely.review.material import DIFF, FILES
+    from nicely.review.request import Request
 
     fields = {"base": "a", "head": "b", "rubrics": [], "context": [], "open": [], "commits": []}
-    request = Request(fields | {"policy_changed": True, "description": None, "exclude": []}, [])
+    request = Request(
+        fields | {"policy_changed": True, "description": None, "exclude": [], "unreadable": []},
+        None,
+        [],
+    )
     (tmp_path / FILES).write_text("M\ta.py\n")
     (tmp_path / DIFF).write_text("+small\n")
     assert "+small" in prompt.write(request, Path(sys.prefix), tmp_path)

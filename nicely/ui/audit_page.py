@@ -3,10 +3,10 @@
 import html
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from string import Template
 
 from nicely.check.audit import Audit
-from nicely.install import templates
 from nicely.system.text import count, one_line, short
 
 _MOST_ROUNDS = 1000
@@ -28,7 +28,7 @@ def render(audit: Audit, name: str) -> str:
     }
     wrote = Counter(harness for round in rounds for harness in round.authors)
     reviewed = Counter(round.reviewer for round in rounds)
-    return Template(templates.read("audit.html")).substitute(
+    return Template(Path(__file__).with_suffix(".html").read_text(encoding="utf-8")).substitute(
         name=_text(name),
         tone="bad" if audit.gaps else "good",
         headline=count(len(audit.gaps), "gap") if audit.gaps else "No gaps",
@@ -41,6 +41,14 @@ def render(audit: Audit, name: str) -> str:
         gaps=_table(
             ["Commit", "Date", "Subject", "Why"],
             ((short(gap.commit), gap.date, gap.subject, gap.reason) for gap in audit.gaps),
+        ),
+        unchanged=_table(
+            ["Commit", "Finding", "Subject"],
+            (
+                (short(round.commit), id, title)
+                for round in rounds
+                for id, title in round.resolved_unchanged.items()
+            ),
         ),
         harnesses=_table(
             ["Harness", "Rounds written in", "Rounds reviewed"],
@@ -78,7 +86,7 @@ def render(audit: Audit, name: str) -> str:
 
 
 def _coverage(audit: Audit) -> str:
-    """A bar for each day with commits; or for each month or year, if there would be too many."""
+    """Return a bar for each day with commits, or each month or year if there are too many."""
     days = {day for day, _ in audit.days}
     length = next((n for n in (10, 7) if len({day[:n] for day in days}) <= _MOST_BARS), 4)
     counts: Counter[tuple[str, bool]] = Counter()

@@ -2,19 +2,19 @@
 
 import contextlib
 
-from nicely.check.report import Outcome
+from nicely.check.report import Report
 from nicely.forges import ci
 from nicely.system.text import count, short
+from nicely.ui import reports
+from nicely.ui.markdown import block, code
 
 _MOST_PROBLEMS = 50
 
 
-def write(outcome: Outcome) -> None:
+def write(outcome: Report) -> None:
     if (file := ci.summary_file()) is None:
         return
-    from nicely.review.report import block, code
-
-    report = outcome.as_json()
+    report = reports.as_json(outcome)
     title = "reviewed by a different recorded session" if outcome.ok else "not signed off"
     sessions = [("Author", who) for who in report["authors"]] + [("Reviewer", report["reviewer"])]
     facts = [
@@ -29,9 +29,9 @@ def write(outcome: Outcome) -> None:
         *(f"- {code(notice)}" for notice in report["notices"]),
     ]
     parts = [f"## nicely: {title}", "\n".join(facts)]
-    for problem in outcome.problems[:_MOST_PROBLEMS]:
-        heading = f"**{problem.rule}** at {code(short(problem.commit))}. Fix: {code(problem.fix)}"
-        parts += [heading, block(problem.message)]
+    for problem in report["problems"][:_MOST_PROBLEMS]:
+        heading = f"**{problem['rule']}** at {code(short(problem['commit']))}."
+        parts += [f"{heading} Fix: {code(problem['fix'])}", block(problem["message"])]
     parts += [block(outcome.error.message)] if outcome.error else []
     # The verdict is out already, and a page that cannot be written must not change it.
     with contextlib.suppress(OSError), open(file, "a", encoding="utf-8") as summary:

@@ -4,15 +4,12 @@ import json
 import os
 import sys
 from collections.abc import Iterable, Mapping
-from typing import Annotated, TextIO
-
-import typer
+from typing import TextIO
 
 from nicely.system import secrets
 from nicely.system.errors import NicelyError
 from nicely.system.text import one_line, plain
 
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout.")]
 Part = str | tuple[str, str]
 """Text, or text and its style."""
 

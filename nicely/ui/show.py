@@ -1,54 +1,56 @@
-"""Telling what `show` found."""
+"""What `show` found, for a program and for a person."""
 
 from typing import Any
 
 from nicely.check.show import Shown
-from nicely.git.objects import Objects
+from nicely.check.snapshot import Snapshot
 from nicely.receipts.types import Authorship, Contest, Review
-from nicely.review.report import spent
 from nicely.system.text import count, one_line, short
-from nicely.ui import verdicts
+from nicely.ui import remedies, verdicts
 from nicely.ui.output import say
+from nicely.ui.reports import spent, unread
 from nicely.ui.verdicts import paragraph, session
 
 
-def as_json(shown: Shown) -> dict[str, Any]:
-    story = shown.finding
+def as_json(frozen: Snapshot, shown: Shown) -> dict[str, Any]:
+    tracked = shown.finding
     return {
         "commit": shown.row and vars(shown.row),
-        "finding": story and {"id": story.id, "open": story.open, **story.finding.model_dump()},
+        "finding": tracked
+        and tracked.finding
+        and {"id": tracked.id, "open": tracked.open, **tracked.finding.model_dump()},
         "receipts": [{"id": signed.id, **signed.receipt.model_dump()} for signed in shown.receipts],
         "damaged": [{"id": damaged.id, "reason": damaged.reason} for damaged in shown.damaged],
-        "problems": [problem.as_json() for problem in shown.problems],
+        "problems": remedies.as_json(shown.problems, frozen),
     }
 
 
-def tell(objects: Objects, shown: Shown) -> None:
+def tell(frozen: Snapshot, shown: Shown) -> None:
     if row := shown.row:
         say((row.commit, "yellow"), f" {one_line(row.subject)}")
         state = f"landed from {row.landed_from}" if row.landed_from else row.state
         say("  ", (state, "bold"), ", taken from an unrecorded commit" if row.taken else "")
-    if story := shown.finding:
-        state = "open" if story.open else "resolved" if story.finding.required else "optional"
-        verdicts.finding(story.id, story.finding, state)
+    if (tracked := shown.finding) and tracked.finding:
+        state = "open" if tracked.open else "resolved" if tracked.finding.required else "optional"
+        verdicts.finding(tracked.id, tracked.finding, state)
     for signed in shown.receipts:
         receipt = signed.receipt
         say(
             "\n",
             (f"{receipt.kind} {signed.id[:10]}", "bold"),
-            f" on {verdicts.commit(objects, receipt.commit)}",
+            f" on {verdicts.commit(frozen.repo.objects, receipt.commit)}",
         )
         if isinstance(receipt, Authorship):
             _author(receipt)
         elif isinstance(receipt, Review):
-            _review(receipt, with_findings=story is None)
+            _review(receipt, with_findings=tracked is None)
         elif isinstance(receipt, Contest):
             say(f"  of finding {receipt.finding}, by the key {receipt.key}")
             paragraph(receipt.text, 4)
     for damaged in shown.damaged:
         say("\n", (f"damaged {damaged.id[:10]}", "red"), f": {damaged.reason}")
     if shown.problems:
-        verdicts.problems(objects, shown.problems)
+        verdicts.problems(frozen, shown.problems)
 
 
 def _author(author: Authorship) -> None:
@@ -56,11 +58,15 @@ def _author(author: Authorship) -> None:
         f"  {session(author.harness, author.session)}",
         f", version {author.harness_version}, by {author.capture}",
     )
-    for verb, commits in (("replaces", author.replaces), ("drops", author.drops)):
+    for verb, commits in (
+        ("replaces", author.replaces),
+        ("drops", author.drops),
+        ("resembles", author.resembles),
+    ):
         if commits:
             say(f"  {verb} {', '.join(verdicts.capped([short(sha) for sha in commits]))}")
-    for writer in author.carried:
-        say(f"  carries {session(writer.harness, writer.session)}")
+    for carried in author.carried:
+        say(f"  carries {session(carried.harness, carried.session)}")
 
 
 def _review(review: Review, *, with_findings: bool) -> None:
@@ -75,6 +81,8 @@ def _review(review: Review, *, with_findings: bool) -> None:
         "  "
         + ", ".join(f"{verdict.rubric}: {verdict.verdict}" for verdict in review.answer.verdicts)
     )
+    for label, paths in unread(review):
+        say(f"  {label}: {paths}")
     for shortfall in review.shortfalls:
         say(("  does not count: ", "red"), shortfall)
     paragraph(review.answer.summary, 4)

@@ -16,7 +16,7 @@ from pathlib import Path
 import tomlkit
 
 import nicely
-from nicely import cli
+from nicely import commands
 from nicely.receipts import lines
 from nicely.receipts.strict import Strict
 
@@ -76,7 +76,7 @@ def run_cli(args, cwd, env, stdin=""):
                 os.environ.clear()
                 os.environ.update(env)
                 sys.argv = ["nicely", *args]
-                cli.main()
+                commands.main()
             except SystemExit as exit:
                 code = exit.code
             finally:

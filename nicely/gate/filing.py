@@ -1,0 +1,197 @@
+"""What a review signs about its round, and where it is filed so that the gate finds it again.
+
+A review is stored once, on its head. Anchors and pointers lead to it from everywhere else.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from nicely.gate import changes, findings, index, replay
+from nicely.gate.anchors import Anchoring
+from nicely.gate.case import Case
+from nicely.gate.findings import TrackedFinding
+from nicely.gate.history import History
+from nicely.gate.replay import Diff
+from nicely.gate.verdict import Verdict
+from nicely.receipts import lines
+from nicely.receipts.lines import Signed
+from nicely.receipts.signatures import Signer
+from nicely.receipts.types import Anchor, Answer, Circumstances, Finding, Pointer, Review
+
+_MOST_HEADS = 5
+_MOST_POSITIONS = 100_000
+
+
+def askable(verdict: Verdict) -> dict[str, Finding]:
+    """Return the open findings that can be put to a reviewer, which are those with a text."""
+    return {t.id: t.finding for t in verdict.open_findings if t.finding}
+
+
+def review_receipt(
+    verdict: Verdict,
+    case: Case,
+    diff: Diff,
+    answer: Answer,
+    circumstances: Mapping[str, Any],
+    **fields: Any,
+) -> Review:
+    """Return the receipt for an answer. The caller gives the fields that only it can know.
+
+    `verdict` is the fresh one for head. `case` is its own, unless `--base` narrowed the review.
+    """
+    round, whole, texts = case.round, verdict.case, askable(verdict)
+    assert round.base
+    anchoring, anchors, upheld = Anchoring(case), dict[str, list[int]](), []
+    position = {commit: number for number, commit in enumerate(round.commits)}
+    room = _MOST_POSITIONS
+    for id, finding, blocks in findings.statements(answer, 2, texts, whole.policy.min_confidence):
+        if blocks and finding and id not in anchors:
+            is_new = id not in texts or finding is not texts[id]
+            if is_new:
+                commits = anchoring.of_new(finding, round.commits)
+            else:
+                commits = anchoring.of_upheld(verdict.findings[id])
+                told = verdict.findings[id].told_by.receipt
+                if (
+                    told.version == 1
+                    or told.commits[0] != round.commits[0]
+                    or told.commit not in position
+                ):
+                    upheld.append(finding)
+            exact = len(commits) < min(room, len(position))
+            anchors[id] = [position[commit] for commit in commits] if exact else []
+            room -= len(anchors[id])
+    seen = {signed.receipt.excerpt_of or signed.id for signed in whole.witnesses}
+    seen |= {contest.id for contest in whole.contests} | {line.id for _, line in whole.damaged}
+    return Review(
+        commit=round.head,
+        base=round.base,
+        base_named=case is not whole,
+        tree=round.tree,
+        commits=list(round.commits),
+        rubrics_digest=round.standards.policy.rubrics_digest,
+        context_digest=round.standards.context_digest,
+        answer=answer,
+        saw=sorted(seen),
+        circumstances=Circumstances(
+            late=round.landed_as is not None,
+            merged=diff.merged,
+            diff_from=diff.old,
+            idle_start=case.history.tree(round.base) in map(case.history.tree, round.commits[:-1]),
+            code=changes.code_digest(case.history, diff.old, diff.new),
+            asked=sorted(tracked.id for tracked in verdict.open_findings),
+            **circumstances,
+        ),
+        anchors=anchors,
+        upheld=upheld,
+        **fields,
+    )
+
+
+def entries(verdict: Verdict, signed: Signed[Review], signer: Signer) -> dict[str, set[bytes]]:
+    """Return every line to add to the notes for a review, given the fresh verdict for its head."""
+    review, history = signed.receipt, verdict.case.history
+    pointer = lines.sign(Pointer(commit=review.commit, key=signer.key), signer).line
+    keys = set(_landing_keys(verdict, review))
+    if review.blocks:
+        keys |= {index.blockers_key(review.commits[0])}
+        keys |= {index.twin_key(history.tree(review.base), review.tree)}
+    found = {key: {pointer} for key in keys if key} | {review.commit: {signed.line}}
+    for anchor, on_its_commit in _anchors(verdict, review, signer.key):
+        places = [anchor.commit] if on_its_commit else []
+        line = lines.sign(anchor, signer).line
+        for key in [*places, *map(index.mark_key, anchor.marks[:1])]:
+            found.setdefault(key, set()).add(line)
+    return found
+
+
+def bare_entries(signed: Signed[Review], signer: Signer) -> dict[str, set[bytes]]:
+    """Return the lines that keep a review's findings on its own commits, reading nothing."""
+    review, first = signed.receipt, signed.receipt.commits[0]
+    found = {review.commit: {signed.line}}
+    if review.blocks:
+        pointer = Pointer(commit=review.commit, key=signer.key)
+        found[index.blockers_key(first)] = {lines.sign(pointer, signer).line}
+    for commit in {commit for id in review.anchors for commit in review.anchor(id)}:
+        anchor = Anchor(commit=commit, key=signer.key, anchor=commit, first=first, marks=[])
+        found.setdefault(commit, set()).add(lines.sign(anchor, signer).line)
+    return found
+
+
+def excerpt(review: Signed[Review], anchors: Mapping[str, list[int]]) -> Review:
+    """Return a stand-in for an unpublished review, which says only what its findings hold."""
+    said = review.receipt
+    silent = Answer(summary="", verdicts=[], findings=[], rulings=[])
+    wordless: dict[str, Any] = {"answer": silent, "upheld": [], "shortfalls": [], "saw": []}
+    if said.circumstances:
+        none = {"listed": [], "total": 0}
+        fields = said.circumstances.model_dump() | {"excluded": none, "unreadable": none}
+        wordless["circumstances"] = Circumstances.model_validate(fields | {"part": None})
+    kept = {"version": 2, "completed": False, "anchors": {**anchors}, "excerpt_of": review.id}
+    return said.model_copy(update=wordless | kept)
+
+
+def _anchors(verdict: Verdict, review: Review, key: str) -> Iterator[tuple[Anchor, bool]]:
+    """Yield each anchor receipt once, and whether it goes on its commit as well as in the index."""
+    if not (review.anchors or review.answer.rulings):
+        return
+    history, anchoring = verdict.case.history, Anchoring(verdict.case)
+    start = history.tree(review.base)
+    surviving = changes.changed_lines(history, history.changes(start, review.tree))
+    texts = askable(verdict) | {finding.id: finding for finding in review.answer.findings}
+    found: dict[tuple[str, str, str, tuple[str, ...], bool], None] = {}
+    for id in review.anchors:
+        finding, tracked = texts.get(id), verdict.findings.get(id)
+        # What an earlier anchor was made from leads to the finding already.
+        led = verdict.case.evidence.lineage(anchoring.earlier(tracked)) if tracked else {}
+        for anchor in review.anchor(id):
+            sources = [] if anchor in led else anchoring.sources(finding, anchor)
+            for commit in [anchor, *(source for source in sources if source not in led)]:
+                marks = anchoring.marks(finding, commit, surviving)
+                found[commit, anchor, review.commits[0], tuple(marks), True] = None
+    for tracked in _resolved(verdict, review):
+        blocker = tracked.blocked_by[-1].receipt
+        anchor = blocker.anchor(tracked.id)[-1]
+        for marks in anchoring.undoings(tracked):
+            found[anchor, anchor, blocker.commits[0], tuple(marks), False] = None
+    for commit, anchor, first, sample, on_it in found:
+        yield Anchor(commit=commit, key=key, anchor=anchor, first=first, marks=[*sample]), on_it
+
+
+def _resolved(verdict: Verdict, review: Review) -> list[TrackedFinding]:
+    ids = {ruling.id for ruling in review.answer.rulings if ruling.ruling == "resolved"}
+    return [tracked for tracked in verdict.open_findings if tracked.id in ids]
+
+
+def _landing_keys(verdict: Verdict, review: Review) -> Iterator[str | None]:
+    """Yield the key of each change by which a squash or a rebase of the round may be known."""
+    history, head = verdict.case.history, review.commit
+    for start, end in replay.reviewed_changes(history, review):
+        yield index.change_key(history, history.tree(start), end)
+    # An earlier head that did not block may land first, and leave only the rest to this round.
+    earlier = {s.receipt.commit for s in verdict.case.reviews if not s.receipt.blocks}
+    for commit in [c for c in review.commits if c in earlier and c != head][-_MOST_HEADS:]:
+        yield index.change_key(history, history.tree(commit), review.tree)
+    # A rebase ends with the last commit of one of the round's lines of work.
+    parents = {commit: history.parents(commit) for commit in review.commits}
+    ends = {head, *(parent for both in parents.values() if both[1:] for parent in both)}
+    for commit in [c for c in review.commits if c in ends and not parents[c][1:]][-_MOST_HEADS:]:
+        yield index.commit_key(history, commit)
+    yield _last_step_key(history, review)
+
+
+def _last_step_key(history: History, review: Review) -> str | None:
+    """Return the key of a rebase's last commit, if it drops those that would change nothing."""
+    said = review.circumstances
+    moved = said is not None and said.merged is not None
+    result = said.merged if said and moved else review.tree
+    for commit in review.commits[::-1][: 2 * _MOST_HEADS]:
+        if len(parents := history.parents(commit)) != 1 or result is None:
+            break
+        if said and moved:
+            before = changes.merged_tree(history, said.target, parents[0])
+        else:
+            before = history.tree(parents[0])
+        if before != result:
+            return before and index.change_key(history, before, result)
+    return None

@@ -1,0 +1,72 @@
+"""The policy and its context documents, as they stand at a commit."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from nicely.gate import policy
+from nicely.gate.history import File, History
+from nicely.gate.policy import Policy
+from nicely.receipts.types import digest
+from nicely.system import limits
+from nicely.system.errors import Unavailable
+from nicely.system.text import short
+
+_REGULAR_FILES = (0o100644, 0o100755)
+
+
+@dataclass(frozen=True)
+class Standards:
+    """What a review is held to."""
+
+    policy: Policy
+    documents: dict[str, File | None]
+
+    @cached_property
+    def context_digest(self) -> str | None:
+        listed = sorted((path, file.id if file else "") for path, file in self.documents.items())
+        return digest(listed) if listed else None
+
+    @property
+    def missing(self) -> list[str]:
+        return [path for path, file in self.documents.items() if file is None]
+
+
+class Policies:
+    """Reads the standards of any commit, parsing each version of the policy once."""
+
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._parsed: dict[File, Policy] = {}
+
+    def file(self, commit: str, path: str = policy.FILE) -> File | None:
+        found = self._history.file(self._history.tree(commit), path)
+        return found if found and found.mode in _REGULAR_FILES else None
+
+    def at(self, commit: str) -> Standards | None:
+        """Return None where there is no policy, and raise where it is not valid."""
+        if (file := self.file(commit)) is None:
+            return None
+        if file not in self._parsed:
+            data = self._history.content(file, limits.POLICY)
+            if data is None:
+                data = bytes(limits.POLICY + 1)  # so the parser names the limit
+            self._parsed[file] = policy.parse(data, f"at {short(commit)}")
+        parsed = self._parsed[file]
+        return Standards(parsed, {path: self.file(commit, path) for path in parsed.context})
+
+    def valid_at(self, commit: str) -> Standards | None:
+        try:
+            return self.at(commit)
+        except Unavailable as error:
+            if error.code != "bad-policy":
+                raise
+            return None
+
+    def when_landed(self, before: str, commit: str) -> Standards | None:
+        """Return the standards for a round on trunk.
+
+        They are those from before it, so that a round which edits them does not stale itself by
+        landing. Where none that work stood before it, they are its own.
+        """
+        earlier = self.valid_at(before)
+        return earlier if earlier and not earlier.missing else self.valid_at(commit)

@@ -1,0 +1,58 @@
+"""Who will review. Whatever is known to void a review is refused here, before it costs anything."""
+
+from nicely import __version__, harnesses
+from nicely.capture import launcher
+from nicely.capture.journal import SHELL, Session
+from nicely.check.report import Report
+from nicely.gate import counting, rules
+from nicely.gate.case import Case
+from nicely.review.reviewer import ReviewOptions
+from nicely.system.errors import Denied, Unavailable, UsageError
+from nicely.ui import remedies
+
+
+def admit(report: Report, options: ReviewOptions, key: str) -> Session:
+    """Return the reviewer. A harness's session ID is left for its start hook to report."""
+    case = report.verdict.case
+    another = remedies.command(rules.another_review(case), report.snapshot)
+    name = options.harness or (SHELL if options.command else _installed(case))
+    harness = None if name == SHELL else harnesses.reviewer(name)
+    if name != SHELL and options.command:
+        raise UsageError("usage", f"Only the `shell` reviewer takes a command; {name} does not.")
+    if options.budget_usd is not None and not (harness and harness.enforces_budget):
+        message = f"{name} cannot enforce --budget-usd. Limit it with --timeout, or use claude."
+        raise UsageError("budget", message)
+    if options.model and name == SHELL:
+        raise UsageError("usage", "The `shell` reviewer takes no --model.")
+    if name != SHELL and not harness:
+        raise UsageError("author-only", f"{name} cannot be isolated as a reviewer.", another)
+    for flaw in (
+        *counting.reviewer_unauthorized(case, key, name),
+        *counting.reviewer_is_author(case, key, None),
+    ):
+        enrol = None if case.policy.distinct_keys else "nicely trust"
+        raise Denied(flaw.rule, flaw.message, another if flaw.field == "harness" else enrol)
+    if harness:
+        return Session("", name, harness.version())
+    if not (options.command or options.person):
+        message = "With no command, `shell` asks a person, and that needs a terminal."
+        raise UsageError("no-terminal", message, "nicely review shell -- COMMAND")
+    wrote = {author.session for author in case.authors}
+    around = launcher.shell_sessions(report.snapshot.repo)
+    worst = max(around, key=lambda session: (session.id in wrote, session.source != "startup"))
+    return Session(worst.id, SHELL, __version__, worst.source)
+
+
+def _installed(case: Case) -> str:
+    """Return the best of the allowed harnesses that can review on this machine."""
+    refusals: list[Unavailable] = []
+    for name in counting.best_harnesses(case):
+        try:
+            harness = harnesses.reviewer(name) if name in harnesses.NAMES else None
+            if harness and harness.version():
+                return name
+        except Unavailable as error:
+            refusals.append(error)
+    if refusals and SHELL not in case.policy.harnesses:
+        raise refusals[0]
+    return SHELL

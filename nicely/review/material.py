@@ -1,0 +1,90 @@
+"""The diffs that a reviewer reads. No setting or attribute hides a change from them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from nicely.check.history import GitHistory
+from nicely.gate.history import File
+from nicely.gate.replay import Diff
+from nicely.git.checkout import ISOLATED
+from nicely.git.run import git
+from nicely.system import limits
+
+DIFF, SINCE, FILES = "round.diff", "since-last-review.diff", "changed-files.txt"
+_DIFF_TREE = ("-c", "core.quotePath=false", "diff-tree", "-r", "--ignore-submodules=none")
+_SUBMODULE = 0o160000
+_CONTROL = bytes(set(range(32)) - set(b"\t\n\f\r\x1b"))
+_SAMPLE = 8000  # how much of a file Git looks at to call it binary
+
+
+@dataclass(frozen=True)
+class Material:
+    diff: Diff
+    exclude: Sequence[str]
+    """The policy's pathspecs."""
+    excluded: list[str]
+    """The changed paths that those leave out."""
+    unreadable: dict[str, str]
+    """The changed paths whose new content cannot be shown as text, each with what it is."""
+    text: list[str]
+    """The paths that hold text although Git would call them binary."""
+
+
+def survey(history: GitHistory, diff: Diff, exclude: Sequence[str]) -> Material:
+    """Sort the changed paths by whether, and how, a reviewer can be shown them."""
+    changes, excluded = history.changes(diff.old, diff.new), set[str]()
+    if exclude:
+        names = ("--name-only", "-z", diff.old, diff.new, "--", *_pathspecs(exclude))
+        shown = history.repo.run(*_DIFF_TREE, *names).split("\0")
+        excluded = {change.path for change in changes}.difference(shown)
+    changes = [change for change in changes if change.path not in excluded]
+    history.fetch([file for change in changes for file in (change.old, change.new)])
+    unreadable, text = {}, []
+    for path, old, new in changes:
+        if not (obstacle := _obstacle(history, new or old)):
+            text.append(path)
+        elif new:
+            unreadable[path] = obstacle
+    return Material(diff, exclude, sorted(excluded), dict(sorted(unreadable.items())), text)
+
+
+def write(material: Material, checkout: Path, folder: Path, previous: str | None) -> None:
+    """Write the whole diff, every changed path whether excluded or not, and what is new."""
+    old, new, paths = material.diff.old, material.diff.new, _pathspecs(material.exclude)
+    with open(checkout / ".git/info/attributes", "a", encoding="ascii") as attributes:
+        attributes.writelines(f"{_pattern(path)} diff\n" for path in material.text)
+
+    def diff(name: str, *args: str) -> None:
+        git(*_DIFF_TREE, f"--output={folder / name}", *args, cwd=checkout, env=ISOLATED)
+
+    diff(DIFF, "-p", "-M", old, new, "--", *paths)
+    diff(FILES, "--name-status", old, new)
+    if previous:
+        diff(SINCE, "-p", "-M", previous, "HEAD", "--", *paths)
+
+
+def _obstacle(history: GitHistory, file: File | None) -> str | None:
+    """Return what a file is, if it is not text that a diff can show."""
+    if file is None or file.mode == _SUBMODULE:
+        return "a submodule"
+    if (data := history.content(file, limits.REVIEWED_FILE)) is None:
+        return f"larger than {limits.show(limits.REVIEWED_FILE)}"
+    if len(data) < 1024 and data.startswith(b"version https://git-lfs.github.com/spec/"):
+        return "stored in Git LFS"
+    sample = data[:_SAMPLE]
+    controls = len(sample) - len(sample.translate(None, _CONTROL))
+    # One stray NUL makes Git call a source file binary. A real binary is full of such bytes.
+    return "binary" if b"\0" in sample and controls > max(3, len(sample) // 20) else None
+
+
+def _pathspecs(exclude: Sequence[str]) -> list[str]:
+    return [".", *(f":(exclude){pattern}" for pattern in exclude)]
+
+
+def _pattern(path: str) -> str:
+    """Return a pattern for an attributes file that matches this one path."""
+    literal = re.sub(r"[*?\[\\]", r"\\\g<0>", path).encode(errors="surrogateescape")
+    quoted = re.sub(rb"[^\w./-]", lambda byte: b"\\%03o" % byte[0][0], literal)
+    return f'"/{quoted.decode()}"'

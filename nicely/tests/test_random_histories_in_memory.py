@@ -1,0 +1,148 @@
+"""Thousands of seeded histories, judged by the gate in memory. TEST_SOAK=1 runs many more."""
+
+import pytest
+
+from nicely.gate import changes, filing, replay
+from nicely.gate.accounts import Accounts
+from nicely.gate.judge import Target
+from nicely.tests.rigs import histories
+from nicely.tests.rigs.gate import ALICE, BOB, Repository, finding
+from nicely.tests.rigs.histories import FILES, FULL, STYLES
+
+pytestmark = pytest.mark.soak
+
+
+class MemoryWorld:
+    """Git's operations on trees in memory. Each records the sources that capture would."""
+
+    def __init__(self):
+        self.repo = Repository({**FILES, "README": ("Read me",)})
+        self.history, self.objects = self.repo.history, self.repo.objects
+        self.adoption, self.landed, self._passes = self.repo.trunk, False, {}
+
+    def close(self):
+        pass
+
+    @property
+    def trunk(self):
+        return self.repo.trunk
+
+    def files(self, commit):
+        return self.repo.files(commit)
+
+    def commits(self, head, since_adoption=False):
+        return self.history.range([head], [self.adoption if since_adoption else self.trunk])
+
+    def merged(self, head):
+        tree = changes.merged_tree(self.history, self.trunk, head)
+        return tree and self.objects.read_tree(tree)
+
+    def _commit(self, tree, parents, replaces=None):
+        """`replaces` is None for a commit that the forge makes, which has no receipt."""
+        commit = self.objects.commit(tree, parents)
+        if replaces is not None:
+            self.repo.record(commit, replaces=replaces)
+        return commit
+
+    def commit(self, parent, edits, amend=False):
+        tree = self.objects.write_tree(self.files(parent) | edits)
+        return self._commit(
+            tree, self.history.parents(parent) if amend else [parent], [parent] * amend
+        )
+
+    def _replay(self, onto, old, new, replaces):
+        trees = map(self.history.tree, (old, onto, new))
+        tree = self.objects.merge(*trees)
+        if tree == self.history.tree(onto):
+            return onto
+        return tree and self._commit(tree, [onto], replaces)
+
+    def pick(self, onto, commit):
+        parents = self.history.parents(commit)
+        return len(parents) == 1 and self._replay(onto, parents[0], commit, [commit])
+
+    def revert(self, head, commit):
+        return self._replay(head, commit, self.history.parents(commit)[0], [])
+
+    def squash(self, head):
+        commits = self.commits(head)
+        base = self.history.merge_base(head, self.trunk)
+        return self._commit(
+            self.history.tree(head), [base], self.history.range([head], [base]) or commits
+        )
+
+    def rebase(self, head, recorded=True):
+        tip = self.trunk
+        for commit in self.commits(head):
+            if tip and len(parents := self.history.parents(commit)) == 1:
+                tip = self._replay(tip, parents[0], commit, [commit] if recorded else None)
+        return tip
+
+    def merge(self, head, other):
+        if not self.history.range([head], [other]):
+            return other
+        if not self.history.range([other], [head]):
+            return head
+        tree = changes.merged_tree(self.history, head, other)
+        return tree and self._commit(tree, [head, other], [])
+
+    def review(self, head, key, new, upholds):
+        verdict = self.repo.verdict(head, afresh=True)
+        asked = filing.askable(verdict)
+        self.repo.review(
+            head,
+            by=ALICE if key == "first" else BOB,
+            finds=[finding(text, *place) for text, place in sorted(new.items())],
+            upholds=[id for id, found in asked.items() if found.title in upholds],
+            resolves=[id for id, found in asked.items() if found.title not in upholds],
+        )
+        self._passes = {}
+        diff = replay.reviewers_diff(verdict.case)
+        return histories.net(*map(self.objects.read_tree, diff[:2]))
+
+    def passes(self, head):
+        """The author's clone, which has every commit ever made, agrees with a fresh one."""
+        if (head, self.trunk) not in self._passes:
+            here = self.repo.verdict(head).ok
+            assert here == self.repo.verdict(head, self.repo.fresh_clone(head)).ok, self.explain(
+                head
+            )
+            self._passes[head, self.trunk] = here
+        return self._passes[head, self.trunk]
+
+    def explain(self, head):
+        clones = (self.history, self.repo.fresh_clone(head))
+        return [[(p.rule, p.message) for p in self.repo.verdict(head, c).problems] for c in clones]
+
+    def land(self, head, style, merged):
+        tree, trunk = self.objects.write_tree(merged), self.trunk
+        if style == "fast-forward":
+            tip = not self.history.range([trunk], [head]) and head
+        elif style == "merge":
+            tip = self._commit(tree, [trunk, head])
+        elif style == "squash":
+            tip = tree != self.history.tree(trunk) and self._commit(tree, [trunk])
+        else:
+            tip = self.rebase(head, recorded=False)
+        # A rebase that ends on another tree than the merge would has not landed what was reviewed.
+        if tip and tip != trunk and self.history.tree(tip) == tree:
+            assert self.repo.verdict(tip, checked_out=True).ok, f"3: {style}, before the push"
+            self.repo.trunk, self.landed = tip, True
+            return True
+        return False
+
+    def gaps(self):
+        """Return what `audit` and `log` call gaps, here and in a fresh clone."""
+        commits, found = self.commits(self.trunk, since_adoption=True), []
+        for history in (self.history, self.repo.fresh_clone()):
+            audit, log = (Accounts(history, self.trunk, Target(self.trunk)) for _ in range(2))
+            accounts = [*audit.walk(commits[::-1]), *log.locate(commits, self.trunk).values()]
+            found += [audit.why_a_gap(a.commits[0]) for a in accounts if a.state == "gap"]
+        return found
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_findings_hold_and_landings_stay_covered(seed):
+    counts = histories.run(MemoryWorld, 2500 if FULL else 250, steps=20, seed=seed)
+    happened = ["passes", "denials", *(f"landings by {style}" for style in STYLES)]
+    assert [name for name in happened if not counts[name]] == []
