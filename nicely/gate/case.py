@@ -141,6 +141,8 @@ class Case:
     def witnesses(self) -> list[Signed[Review]]:
         """The round's reviews, and those of other branches that its anchors lead to."""
         firsts = {anchor.first for anchor in self.anchors}
+        # An earlier review of the same round has the text of what a later one upholds.
+        firsts |= {signed.receipt.commits[0] for signed in self.reviews if signed.receipt.anchors}
         others = [s for first in firsts for s in self.evidence.indexed(index.blockers_key(first))]
         # The round's own reviews are here already, or else `receipt-removed` denies it.
         others = [signed for signed in others if signed.receipt.commit not in self.lineage]

@@ -65,7 +65,7 @@ def own_changes(history: History, commit: str) -> list[Change]:
 
 
 def code_digest(history: History, old: str, new: str) -> str:
-    """Return a digest of the files that a change touches, in which whitespace plays no part."""
+    """Return a digest of the changed files, before and after, in which whitespace is lost."""
     files = []
     for change, before, after in versions(history, sorted(history.changes(old, new))):
         was, now = (
@@ -73,7 +73,7 @@ def code_digest(history: History, old: str, new: str) -> str:
             for file, lines in ((change.old, before), (change.new, after))
         )
         if was != now and (change.old or bare(b"".join(after))):
-            files.append([change.path, now])
+            files.append([change.path, was, now])
     return digest(files)
 
 

@@ -45,7 +45,7 @@ def review_receipt(
     position = {commit: number for number, commit in enumerate(round.commits)}
     room = _MOST_POSITIONS
     for id, finding, blocks in findings.statements(answer, 2, texts, whole.policy.min_confidence):
-        if blocks and finding and id not in anchors:
+        if blocks and id not in anchors:
             is_new = id not in texts or finding is not texts[id]
             if is_new:
                 commits = anchoring.of_new(finding, round.commits)

@@ -87,7 +87,7 @@ def track(
 
 def statements(
     answer: Answer, version: int, texts: Mapping[str, Finding], min_confidence: float
-) -> Iterator[tuple[str, Finding | None, bool]]:
+) -> Iterator[tuple[str, Finding, bool]]:
     """Yield the ID and text of what an answer raises or upholds, and whether each blocks."""
     explained: set[str | None] = set()
     for finding in answer.findings:
@@ -97,10 +97,9 @@ def statements(
     for ruling in answer.rulings:
         if ruling.kind == "finding" and ruling.ruling == "stands":
             known = texts.get(ruling.id)
-            if known is None and version == 1:
-                known = _bare("ruling", "Upheld", ruling.reason)
-            explained.add(known.rubric if known else None)
-            yield ruling.id, known, True
+            upheld = known or _bare("ruling", "Upheld", ruling.reason)
+            explained.add(upheld.rubric if known or version == 1 else None)
+            yield ruling.id, upheld, True
     # A verdict that blocks for no stated reason is a finding. An unknown text may be the reason.
     for verdict in answer.verdicts if None not in explained else ():
         if verdict.verdict == "block" and verdict.rubric not in explained:
@@ -109,9 +108,9 @@ def statements(
 
 
 def same_code(one: Review, other: Review) -> bool:
-    """Return whether two reviews saw the same code. Whitespace is no change."""
+    """Return whether two reviews were shown the same change. Whitespace plays no part."""
     mine, theirs = one.circumstances, other.circumstances
-    return one.tree == other.tree or bool(mine and theirs and mine.code == theirs.code)
+    return mine.code == theirs.code if mine and theirs else one.tree == other.tree
 
 
 def unanswered(case: Case, counting: Reviews) -> list[TrackedContest]:

@@ -122,43 +122,60 @@ class Landings:
 
     def _replayed(self, commit: str, depth: int) -> Iterator[Landing]:
         history, parents = self.trunk.history, self.trunk.history.parents(commit)
-        own = self.evidence.reviews_at(commit)
         merged = [signed for head in parents[1:] for signed in self.evidence.reviews_at(head)]
         alike = self.evidence.indexed(index.commit_key(history, commit))
         reviews = {s.id: s.receipt for s in [*merged, *alike] if s.receipt.commit != commit}
         matches = [(r, line) for r in reviews.values() if (line := self._line(r, commit, depth))]
         # Every review of this same change is heard, so an old approval cannot outrank a block.
-        heard = [*(signed.receipt for signed in own), *(review for review, _ in matches)]
-        for review, line in {
-            (r.base, r.commit, line[0]): (r, line) for r, line in matches
-        }.values():
+        heard = [*(s.receipt for s in self.evidence.reviews_at(commit)), *(r for r, _ in matches)]
+        # The head that was merged comes first, and then the round that explains the most.
+        matches.sort(key=lambda match: (match[0].commit not in parents, -len(match[1])))
+        distinct = {(r.base, r.commit, line[0]): (r, line) for r, line in matches}
+        for review, line in distinct.values():
             if verdict := self._judge(review, heard, line[0], commit):
                 yield Landing([verdict], line[1:], line[0], replayed=True)
 
     def _line(self, review: Review, commit: str, depth: int) -> list[str] | None:
         """Return where trunk stood, then the commits up to `commit` that replay the review."""
-        history, line = self.trunk.history, [commit]
-        # A merge lands in one commit. A rebase makes no merges, and no more commits than it had.
+        history, said, line = self.trunk.history, review.circumstances, [commit]
+        # A merge lands in one commit. A rebase makes no more commits than the round had, and
+        # none of them is a merge or was reviewed where it stands.
         while len(line) <= len(review.commits) and (parents := history.parents(line[-1])):
-            if len(parents) > 1 and len(line) > 1:
+            if len(line) > 1 and (len(parents) > 1 or self.evidence.reviews_at(line[-1])):
                 break
             line.append(parents[0])
             if len(parents) > 1:
                 break
-        result, said = history.tree(commit), review.circumstances
-        squash = line[1:] and not (said and said.idle_start)
-        if squash and replay.replay(history, review, line[1], result, Proof.WHOLE):
-            return line[1::-1]
-        # Trunk may have had a part of the change, so a shorter line can fit too. The longest
-        # that takes in no other round's commits is the one that landed.
-        lengths = range(1, len(line))
-        free = next(
-            (n for n in lengths[:-1] if depth and self._accounted_for(line[n], 1)), len(lengths)
-        )
-        for length in [*lengths[:free][::-1], *lengths[free:]]:
+        lengths, result = range(1, len(line)), history.tree(commit)
+        likeliest = lengths[::-1] if said and said.idle_start else [*lengths[:1], *lengths[:0:-1]]
+        for length in likeliest:
+            if replay.replay(history, review, line[length], result, Proof.WHOLE):
+                # The lower rounds of a stack keep the commits that they landed.
+                own = (
+                    n
+                    for n in range(1, length)
+                    if self._lands_on(line[n], line[length], review, depth)
+                )
+                return line[next(own, length) :: -1]
+        # Trunk had a part of the change already, so the line ends where another round's begins.
+        ends = (n for n in lengths[:-1] if self._other_round(line[n], review, depth))
+        for length in lengths[: next(ends, None)][::-1]:
             if replay.replay(history, review, line[length], result):
                 return line[length::-1]
         return None
+
+    def _other_round(self, commit: str, review: Review, depth: int) -> Landing | None:
+        """Return a passing round, other than the review's own, that this commit landed."""
+        landings = self.candidates(commit, min(depth - 1, 1)) if depth else ()
+        others = (found for found in landings if found.verdicts[0].head != review.commit)
+        return next((landing for landing in others if landing.ok), None)
+
+    def _lands_on(self, commit: str, start: str, review: Review, depth: int) -> bool:
+        """Return whether other rounds account for every commit after `start`, up to this one."""
+        while landing := self._other_round(commit, review, depth):
+            if reaches(self.trunk.history, start, commit := landing.before):
+                return True
+        return False
 
     def _octopus(self, commit: str) -> Iterator[Landing]:
         history = self.trunk.history

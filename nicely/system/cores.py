@@ -6,12 +6,12 @@ from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
-_MOST_THREADS = 8
+_CORES = min(os.cpu_count() or 1, 8)
 
 
 def spread(work: Callable[[Sequence[T]], R], items: Sequence[T], *, least: int) -> list[R]:
     """Return `work`'s results on consecutive parts. A thread pays off from `least` items."""
-    threads = min(os.cpu_count() or 1, _MOST_THREADS, len(items) // least)
+    threads = min(_CORES, len(items) // least)
     if threads < 2:
         return [work(items)]
     from concurrent.futures import ThreadPoolExecutor

@@ -1,10 +1,13 @@
 """Thousands of seeded histories, judged by the gate in memory. TEST_SOAK=1 runs many more."""
 
+from functools import lru_cache
+
 import pytest
 
 from nicely.gate import changes, filing, replay
 from nicely.gate.accounts import Accounts
 from nicely.gate.judge import Target
+from nicely.receipts import lines
 from nicely.tests.rigs import histories
 from nicely.tests.rigs.gate import ALICE, BOB, Repository, finding
 from nicely.tests.rigs.histories import FILES, FULL, STYLES
@@ -18,7 +21,7 @@ class MemoryWorld:
     def __init__(self):
         self.repo = Repository({**FILES, "README": ("Read me",)})
         self.history, self.objects = self.repo.history, self.repo.objects
-        self.adoption, self.landed, self._passes = self.repo.trunk, False, {}
+        self.adoption, self._passes = self.repo.trunk, {}
 
     def close(self):
         pass
@@ -116,18 +119,20 @@ class MemoryWorld:
 
     def land(self, head, style, merged):
         tree, trunk = self.objects.write_tree(merged), self.trunk
+        if style in ("squash", "rebase") and tree == self.history.tree(trunk):
+            return False  # there is nothing to land
         if style == "fast-forward":
             tip = not self.history.range([trunk], [head]) and head
         elif style == "merge":
             tip = self._commit(tree, [trunk, head])
         elif style == "squash":
-            tip = tree != self.history.tree(trunk) and self._commit(tree, [trunk])
+            tip = self._commit(tree, [trunk])
         else:
             tip = self.rebase(head, recorded=False)
         # A rebase that ends on another tree than the merge would has not landed what was reviewed.
         if tip and tip != trunk and self.history.tree(tip) == tree:
             assert self.repo.verdict(tip, checked_out=True).ok, f"3: {style}, before the push"
-            self.repo.trunk, self.landed = tip, True
+            self.repo.trunk = tip
             return True
         return False
 
@@ -142,7 +147,8 @@ class MemoryWorld:
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_findings_hold_and_landings_stay_covered(seed):
-    counts = histories.run(MemoryWorld, 2500 if FULL else 250, steps=20, seed=seed)
+def test_findings_hold_and_landings_stay_covered(seed, monkeypatch):
+    monkeypatch.setattr(lines, "verify", lru_cache(4096)(lines.verify))  # each is read many times
+    counts = histories.run(MemoryWorld, 2500 if FULL else 250, steps=25, first_seed=seed)
     happened = ["passes", "denials", *(f"landings by {style}" for style in STYLES)]
     assert [name for name in happened if not counts[name]] == []

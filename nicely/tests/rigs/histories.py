@@ -1,43 +1,61 @@
 """Random histories of ordinary Git use, with planted defects, against what must always hold.
 
-`Histories` is the state machine. It drives a world, which is either the gate in memory or the real
-command line on a real repository. A world offers the same few operations on files and branches.
+1. A head that holds a reported, unfixed defect never passes.
+2. A head that holds none passes after one review.
+3. What passed before landing passes after, and every command agrees.
+4. The reviewer's diff is what merging would change on the target.
+
+The state machine drives a world, which is either the gate in memory or the real command line on a
+real repository. Both offer the same few operations on files and commits.
 """
 
 import itertools
 import os
+import random
 from collections import Counter
 
-from hypothesis import Phase, settings
-from hypothesis import seed as seeded
+from hypothesis import Phase, note, seed, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import (
-    RuleBasedStateMachine,
-    initialize,
-    invariant,
-    rule,
-    run_state_machine_as_test,
-)
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 FULL = bool(os.environ.get("TEST_SOAK"))
-SLOTS = 6
-# Fixed lines stand between the places that commits write to, so that most merges are clean.
-FILES = {
-    name: tuple(f"{name} {slot}.{n}" for slot in range(SLOTS) for n in range(3))
-    for name in ("one.txt", "two.txt")
-}
 STYLES = ("fast-forward", "merge", "squash", "rebase")
-PICK = st.integers(0, 23)
+SLOTS = 5
+# A defect is a line that says BUG, or a missing guard. Fixed lines stand between the places that
+# commits write to, so that most merges are clean.
+FILES = {
+    path: (
+        *(f"{path} {slot}.{n}" for slot in range(SLOTS) for n in range(3)),
+        *(f"guard of {path}", f"{path} ends", f"{path} has ended"),
+    )
+    for path in ("one.txt", "two.txt")
+}
+# Reviews and fixes come often, since little of interest happens to a branch without them.
+WEIGHTS = {
+    "commit": 6,
+    "fix": 5,
+    "split": 2,
+    "cherry_pick": 2,
+    "revert": 3,
+    "rewrite": 3,
+    "merge": 2,
+    "review": 6,
+    "land": 6,
+}
 
 
 def defects(files):
-    """Return the path and line number of each defect, by its text."""
-    return {
+    """Return the path and line number of each defect, by its name."""
+    found = {
         line: (path, number)
         for path, lines in files.items()
         for number, line in enumerate(lines, 1)
         if line.startswith("BUG")
     }
+    for path in FILES:
+        if f"guard of {path}" not in files[path]:
+            found[f"No guard in {path}"] = path, files[path].index(f"{path} ends") + 1
+    return found
 
 
 def net(old, new):
@@ -49,6 +67,11 @@ def net(old, new):
     return after - before, before - after
 
 
+def inserted(lines, before, new):
+    at = lines.index(before)
+    return (*lines[:at], *new, *lines[at:])
+
+
 class Histories(RuleBasedStateMachine):
     new_world = None
     counts = Counter()
@@ -56,169 +79,145 @@ class Histories(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.world = self.new_world()
-        self.branches = []
-        self.reported = set()
+        self.branches, self.reported, self.unguarded = [], set(), set()
         self.numbers = itertools.count()
         self.counts["histories"] += 1
 
     def teardown(self):
         self.world.close()
 
-    def branch(self, pick):
-        return self.branches[pick % len(self.branches)]
-
-    def some_commit(self, head, pick):
-        commits = self.world.commits(head)
-        return commits[pick % len(commits)] if commits else None
-
-    def move(self, pick, head):
-        """Point a branch at the result of an operation, unless that conflicted."""
-        if head:
-            self.branches[pick % len(self.branches)] = head
-            self.counts["operations"] += 1
-
-    def start(self, head):
-        if head:
-            self.branches = [*self.branches[-3:], head]
-            self.counts["operations"] += 1
-
-    def written(self, parent, place, kind):
-        """Return a commit that adds a clean line, a defect, or a defect beside a clean line."""
-        files, number = self.world.files(parent), next(self.numbers)
-        new = {"clean": [f"clean {number}"], "defect": [f"BUG {number}"]}
-        lines = new.get(kind, [f"clean {number}", f"BUG {number}"])
-        if place >= 2 * SLOTS:
-            return self.world.commit(parent, {f"new{number}.txt": tuple(lines)})
-        path = list(FILES)[place % 2]
-        at = files[path].index(f"{path} {place // 2}.1")
-        return self.world.commit(parent, {path: (*files[path][:at], *lines, *files[path][at:])})
-
-    KINDS = st.sampled_from(["clean", "defect", "both"])
-    PLACES = st.integers(0, 2 * SLOTS + 3)
-
-    @initialize(commits=st.lists(st.tuples(PLACES, KINDS), min_size=1, max_size=3))
-    def begin(self, commits):
-        head = self.world.trunk
-        for place, kind in commits:
-            head = self.written(head, place, kind)
-        self.start(head)
-
-    @rule(pick=PICK, place=PLACES, kind=KINDS, where=st.sampled_from(["on", "on", "above", "new"]))
-    def commit(self, pick, place, kind, where):
-        head = self.written(self.world.trunk if where == "new" else self.branch(pick), place, kind)
-        self.move(pick, head) if where == "on" else self.start(head)
-
-    @rule(pick=PICK, amend=st.booleans(), then_review=st.booleans())
-    def fix(self, pick, amend, then_review):
-        head = self.branch(pick)
-        files = self.world.files(head)
-        if found := defects(files):
-            edits = {
-                path: tuple(line for line in files[path] if line not in found)
-                for path, _ in found.values()
-            }
-            amend = amend and head in self.world.commits(head)
-            self.move(pick, self.world.commit(head, edits, amend=amend))
-            if then_review:
-                self.review(pick, "line", "first")
-
-    @rule(pick=PICK, which=PICK)
-    def split(self, pick, which):
-        self.start(self.some_commit(self.branch(pick), which))
-
-    @rule(pick=PICK, source=PICK, which=PICK, onto_trunk=st.booleans())
-    def cherry_pick(self, pick, source, which, onto_trunk):
-        if commit := self.some_commit(self.branch(source), which):
-            onto = self.world.trunk if onto_trunk else self.branch(pick)
-            head = self.world.pick(onto, commit)
-            self.start(head) if onto_trunk else self.move(pick, head)
-
-    @rule(pick=PICK, back=st.integers(0, 3), from_trunk=st.booleans())
-    def revert(self, pick, back, from_trunk):
-        head = self.world.trunk if from_trunk else self.branch(pick)
-        if commits := self.world.commits(head, since_adoption=True):
-            reverted = self.world.revert(head, commits[-1 - back % len(commits)])
-            self.start(reverted) if from_trunk else self.move(pick, reverted)
-
-    @rule(pick=PICK, how=st.sampled_from(["squash", "rebase", "merge trunk"]), keep=st.booleans())
-    def rewrite(self, pick, how, keep):
-        head, world = self.branch(pick), self.world
-        if world.commits(head):
-            if how == "merge trunk":
-                head = world.merge(head, world.trunk)
-            else:
-                head = world.squash(head) if how == "squash" else world.rebase(head)
-            self.start(head) if keep else self.move(pick, head)
-
-    @rule(pick=PICK, other=PICK)
-    def merge(self, pick, other):
-        self.move(pick, self.world.merge(self.branch(pick), self.branch(other)))
-
-    @rule(
-        pick=PICK,
-        located=st.sampled_from(["line", "file", "nowhere", "elsewhere"]),
-        key=st.sampled_from(["first", "second"]),
-    )
-    def review(self, pick, located, key):
-        """The reviewer reports each defect only the first time, and rules honestly."""
-        head, world = self.branch(pick), self.world
-        merged = world.merged(head)
-        if merged is None or not world.commits(head):
-            return
-        present = defects(world.files(head))
-        brought = self.brought(merged)
-        places = {"file": lambda path, line: (path, None), "line": lambda *place: place}
-        places |= {"nowhere": lambda *_: (None, None), "elsewhere": lambda *_: ("README", 1)}
-        new = {text: places[located](*present[text]) for text in brought - self.reported}
-        shown = world.review(head, key, new, upholds=brought)
-        self.reported |= brought
-        self.counts["reviews"] += 1
-        assert shown == net(world.files(world.trunk), merged), "4: the diff is not the merge"
-        if not brought:
-            assert world.passes(head), f"2: clean code is denied: {world.explain(head)}"
-            self.counts["passes"] += 1
-
-    @rule(pick=PICK, style=st.sampled_from(STYLES), review=st.booleans())
-    def land(self, pick, style, review):
-        if review:
-            self.review(pick, "line", "first")
-        head, world = self.branch(pick), self.world
-        merged = world.merged(head)
-        if merged is not None and world.commits(head) and world.passes(head):
-            if world.land(head, style, merged):
-                assert world.passes(world.trunk), f"3: {style}: {world.explain(world.trunk)}"
-                self.counts[f"landings by {style}"] += 1
-                self.trunk_stays_covered()
-
-    @rule()
-    def trunk_stays_covered(self):
-        assert self.world.passes(self.world.trunk) or not self.world.landed
-        assert self.world.gaps() == [], "3: a landed round is no longer covered"
+    @rule(choices=st.binary(min_size=8, max_size=8))
+    def step(self, choices):
+        """One rule with weights: left to itself, Hypothesis seldom gets a branch to land."""
+        self.chance = random.Random(choices)
+        (name,) = self.chance.choices(list(WEIGHTS), WEIGHTS.values())
+        if not any(map(self.world.commits, self.branches)):
+            name, self.branches = "commit", [self.world.trunk]
+        # The newest branch is the likeliest, and one that has landed is the least likely.
+        weights = [
+            (1 + n) * (4 if self.world.commits(b) else 1) for n, b in enumerate(self.branches)
+        ]
+        (self.current,) = self.chance.choices(range(len(self.branches)), weights)
+        note(f"{name} on {self.branches[self.current][:7]}")
+        getattr(self, name)(self.branches[self.current])
 
     @invariant()
     def no_known_defect_passes(self):
         for head in set(self.branches):
             merged = self.world.merged(head)
-            holds = self.brought(self.world.files(head) if merged is None else merged)
-            if merged is not None and holds & self.reported and self.world.commits(head):
-                assert not self.world.passes(head), "1: a reported defect passes"
+            if merged and self.brought(merged) & self.reported:
+                assert not self.world.passes(head), f"1: a reported defect passes at {head[:7]}"
                 self.counts["denials"] += 1
 
     def brought(self, merged):
         """Return the defects that a merge would bring to trunk."""
         return defects(merged).keys() - defects(self.world.files(self.world.trunk)).keys()
 
+    def either(self, *options):
+        return self.chance.choice(options)
 
-def run(new_world, histories, steps, seed=0):
+    def point(self, head, *, new_branch=False):
+        """Move the branch to the result of an operation, unless that conflicted, or start one."""
+        if head:
+            note(f"  gives {head[:7]}")
+            self.counts["operations"] += 1
+            if new_branch:
+                self.branches = [*self.branches[-4:], head]
+            else:
+                self.branches[self.current] = head
+
+    def commit(self, head):
+        """Add a clean line, a defect or both, on this branch, stacked on it, or on a new one."""
+        where = self.either("on", "on", "on", "above", "apart")
+        parent = self.world.trunk if where == "apart" else head
+        files, number = self.world.files(parent), next(self.numbers)
+        clean, defect, path = f"clean {number}", f"BUG {number}", self.either(*FILES)
+        lines = self.either([clean], [clean], [clean], [defect], [clean, defect])
+        if self.chance.random() < 0.08 and path not in self.unguarded:
+            self.unguarded.add(path)
+            edits = {path: tuple(line for line in files[path] if not line.startswith("guard"))}
+        elif self.chance.random() < 0.3:
+            edits = {f"new{number}.txt": tuple(lines)}
+        else:
+            edits = {path: inserted(files[path], f"{path} {self.chance.randrange(SLOTS)}.1", lines)}
+        self.point(self.world.commit(parent, edits), new_branch=where != "on")
+
+    def fix(self, head):
+        files, edits = self.world.files(head), {}
+        for name, (path, _) in sorted(defects(files).items()):
+            lines = edits.get(path, files[path])
+            if name.startswith("BUG"):
+                edits[path] = tuple(line for line in lines if line != name)
+            else:
+                edits[path] = inserted(lines, f"{path} ends", [f"guard of {path}"])
+        if edits:
+            if self.either(True, True, False):  # most fixes answer a review
+                self.review(head)
+            amend = self.either(False, False, True) and head in self.world.commits(head)
+            self.point(self.world.commit(head, edits, amend=amend))
+
+    def split(self, head):
+        if commits := self.world.commits(head):
+            self.point(self.either(*commits), new_branch=True)
+
+    def cherry_pick(self, head):
+        if commits := self.world.commits(self.either(*self.branches)):
+            onto = self.either(self.world.trunk, head)
+            self.point(self.world.pick(onto, self.either(*commits)), new_branch=onto != head)
+
+    def revert(self, head):
+        onto = self.either(head, head, self.world.trunk)
+        if commits := self.world.commits(onto, since_adoption=True):
+            self.point(self.world.revert(onto, self.either(*commits[-3:])), new_branch=onto != head)
+
+    def rewrite(self, head):
+        world = self.world
+        if world.commits(head):
+            how = self.either(
+                world.squash, world.rebase, lambda head: world.merge(head, world.trunk)
+            )
+            self.point(how(head), new_branch=self.either(False, False, True))
+
+    def merge(self, head):
+        self.point(self.world.merge(head, self.either(*self.branches)))
+
+    def review(self, head):
+        """The reviewer reports each defect only the first time, and rules honestly."""
+        world = self.world
+        if (merged := world.merged(head)) is None or not world.commits(head):
+            return
+        present, brought, new = defects(world.files(head)), self.brought(merged), {}
+        for name in sorted(brought - self.reported):
+            path, line = present.get(name, (None, None))
+            new[name] = self.either((path, line), (path, None), (None, None), ("README", 1))
+        note(f"  reviews {head[:7]}: raises {new}, and finds {sorted(brought)}")
+        shown = world.review(head, self.either("first", "second"), new, upholds=brought)
+        self.reported |= brought
+        self.counts["reviews"] += 1
+        assert shown == net(world.files(world.trunk), merged), "4: the diff is not the merge"
+        if not brought:
+            assert world.passes(head), f"2: clean code is denied: {world.explain(head)}"
+            self.counts["passes"] += 1
+        assert world.gaps() == [], "3: a review has unsettled what had landed"
+
+    def land(self, head):
+        world, style = self.world, self.either(*STYLES)
+        if (merged := world.merged(head)) is None or not world.commits(head):
+            return
+        if not world.passes(head):
+            self.review(head)
+        if world.passes(head) and world.land(head, style, merged):
+            note(f"  lands by {style} as {world.trunk[:7]}")
+            assert world.passes(world.trunk), f"3: {style}: {world.explain(world.trunk)}"
+            assert world.gaps() == [], f"3: a landing by {style} is not covered"
+            self.counts[f"landings by {style}"] += 1
+
+
+def run(new_world, histories, steps, first_seed):
     """Run that many histories, and return how often each thing happened in them."""
     machine = type("Machine", (Histories,), {"new_world": new_world, "counts": Counter()})
-    shrink = [Phase.shrink] if os.environ.get("TEST_SHRINK") else []
-    limits = settings(
-        max_examples=histories,
-        stateful_step_count=steps,
-        phases=[Phase.generate, *shrink],
-        derandomize=False,
-    )
-    run_state_machine_as_test(seeded(seed)(machine), settings=limits)
+    phases = [Phase.generate, *([Phase.shrink] if os.environ.get("TEST_SHRINK") else [])]
+    limits = settings(max_examples=histories, stateful_step_count=steps, phases=phases)
+    run_state_machine_as_test(seed(first_seed)(machine), settings=limits)
     print(dict(machine.counts))
     return machine.counts
