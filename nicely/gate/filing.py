@@ -63,6 +63,7 @@ def review_receipt(
             room -= len(anchors[id])
     seen = {signed.receipt.excerpt_of or signed.id for signed in whole.witnesses}
     seen |= {contest.id for contest in whole.contests} | {line.id for _, line in whole.damaged}
+    trees = [case.history.tree(commit) for commit in (round.base, *round.commits)]
     return Review(
         commit=round.head,
         base=round.base,
@@ -77,7 +78,7 @@ def review_receipt(
             late=round.landed_as is not None,
             merged=diff.merged,
             diff_from=diff.old,
-            idle_start=case.history.tree(round.base) in map(case.history.tree, round.commits[:-1]),
+            idle_commits=len(set(trees)) < len(trees),
             code=changes.code_digest(case.history, diff.old, diff.new),
             asked=sorted(tracked.id for tracked in verdict.open_findings),
             **circumstances,

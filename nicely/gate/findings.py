@@ -159,7 +159,7 @@ class _Rulings:
             # and can only be about this round.
             said = review.circumstances
             raised_later = said and reaches(case.history, said.target, round.landed_as)
-            return not raised_later and case.contained.issuperset(anchor)
+            return not raised_later and all(commit in case.lineage for commit in anchor)
         return not case.contained.isdisjoint(anchor)
 
     def settle(self, tracked: TrackedFinding) -> None:

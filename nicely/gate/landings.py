@@ -147,7 +147,7 @@ class Landings:
             if len(parents) > 1:
                 break
         lengths, result = range(1, len(line)), history.tree(commit)
-        likeliest = lengths[::-1] if said and said.idle_start else [*lengths[:1], *lengths[:0:-1]]
+        likeliest = lengths[::-1] if said and said.idle_commits else [*lengths[:1], *lengths[:0:-1]]
         for length in likeliest:
             if replay.replay(history, review, line[length], result, Proof.WHOLE):
                 # The lower rounds of a stack keep the commits that they landed.

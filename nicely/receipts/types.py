@@ -142,8 +142,8 @@ class Circumstances(Strict):
     """The tree that merging head into `target` gave, unless `target` is the base or conflicts."""
     diff_from: Sha
     """The tree on the old side of the reviewer's diff."""
-    idle_start: bool
-    """Whether the round begins with commits that together change nothing."""
+    idle_commits: bool
+    """Whether some of the commits together change nothing, as one and its revert do."""
     code: Digest
     """A digest of the changed files without their whitespace."""
     asked: list[ShortId]

@@ -3,6 +3,7 @@
 Arguments name the sections to run. BENCH_FOLDER keeps the large repositories between runs.
 """
 
+import json
 import os
 import shlex
 import shutil
@@ -130,6 +131,28 @@ def signoff() -> None:
         "two bare fetches plus the floor",
         1,
     )
+
+
+def blockers() -> None:
+    for piling_up, how in ((False, "one finding"), (True, "a new finding each")):
+        few, many = (
+            histories.blocked(fresh(f"blocked-{reviews}"), reviews, piling_up=piling_up)
+            for reviews in (20, 200)
+        )
+        small, large = medians(*(job(work, "nicely signoff", code=1) for work in (few, many)))
+        at_most(f"`signoff`, 200 blocking reviews, {how}", large, small, "that of 20", 3)
+        said = [
+            line for commit in many.sh("git rev-list main..").split() for line in many.note(commit)
+        ]
+        answers = sum(
+            len(json.dumps(json.loads(line)["receipt"].get("answer", ""))) for line in said
+        )
+        stored = int(many.sh("du -sk .git").split()[0]) * 1024
+        row(
+            "The same",
+            large,
+            f"`.git` is {stored / 1e6:.0f} MB, for {answers / 1e6:.2f} MB of answers",
+        )
 
 
 def authoring() -> None:
@@ -270,6 +293,7 @@ def main() -> None:
         audit,
         reading,
         signoff,
+        blockers,
         authoring,
         rebase,
         review,

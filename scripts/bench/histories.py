@@ -6,12 +6,23 @@ import uuid
 from pathlib import Path
 
 from nicely import __version__
+from nicely.check.history import GitHistory
+from nicely.gate import index
 from nicely.gate.policy import BUILT_IN_RUBRICS
-from nicely.git import landings
 from nicely.git.repo import Repo
 from nicely.receipts import lines
-from nicely.receipts.types import Answer, Authorship, Cost, Review, RubricVerdict
+from nicely.receipts.types import (
+    Answer,
+    Authorship,
+    Circumstances,
+    Cost,
+    Paths,
+    Pointer,
+    Review,
+    RubricVerdict,
+)
 from nicely.store import signing
+from nicely.store.notes import Notes
 from nicely.tests.rigs.project import NOTES, Clone, adopted
 
 ROUND = 10
@@ -49,6 +60,19 @@ def signed_commits(folder: Path, commits: int) -> Clone:
         "git config gpg.ssh.allowedSignersFile $PWD/.git/signers;"
         f"for n in $(seq {commits}); do git commit -qS --allow-empty -m $n; done"
     )
+    return work
+
+
+def blocked(folder: Path, reviews: int, *, piling_up: bool) -> Clone:
+    """A published branch on which each commit was followed by a real review that blocks.
+
+    Either every review upholds the one defect, or each commit adds another to the pile.
+    """
+    work = adopted(folder)
+    for number in range(reviews):
+        work.session(f"change f{number % 20}.txt '{'BUG' * (piling_up or not number)} {number}.'")
+        work.review(code=1)
+    work.nicely("push")
     return work
 
 
@@ -95,7 +119,8 @@ def _rounds(work: Clone, ref: str, count: int, size: int, squash: bool = False) 
 
 def _receipts(work: Clone, rounds: list[list[str]]) -> None:
     """One notes commit for each session and each review, as real use makes them."""
-    objects, signer, script = Repo.open(work.path).objects, signing.signer(), []
+    repo, signer, script = Repo.open(work.path), signing.signer(), []
+    history, none = GitHistory(repo, Notes(repo.objects, None)), Paths(listed=[], total=0)
     common = {"key": signer.key, "harness_version": __version__}
     verdicts = [RubricVerdict(rubric=name, verdict="approve") for name in BUILT_IN_RUBRICS]
     for base, *commits in rounds:
@@ -116,7 +141,7 @@ def _receipts(work: Clone, rounds: list[list[str]]) -> None:
             commit=commits[-1],
             base=base,
             base_named=False,
-            tree=objects.tree_id(commits[-1]),
+            tree=history.tree(commits[-1]),
             commits=commits,
             session=str(uuid.uuid4()),
             harness="shell",
@@ -129,13 +154,27 @@ def _receipts(work: Clone, rounds: list[list[str]]) -> None:
             dropped=0,
             cost=Cost(usd=0.25, input_tokens=40_000, output_tokens=900),
             saw=[],
+            circumstances=Circumstances(
+                **dict.fromkeys(("merged", "part")),
+                **dict.fromkeys(("late", "idle_commits"), False),
+                made_at=_START,
+                target=base,
+                diff_from=history.tree(base),
+                code="0" * 64,
+                asked=[],
+                excluded=none,
+                unreadable=none,
+                receipt_set=base,
+            ),
         )
         line = lines.sign(review, signer).line
         script += [
             _header(NOTES, len(script), "Record a review"),
             _note(commits[-1], [notes[commits[-1]], line]),
         ]
-        script += [_note(key, [line]) for key in landings.index_keys(objects, review)]
+        pointer = lines.sign(Pointer(commit=review.commit, key=signer.key), signer).line
+        whole = index.change_key(history, history.tree(base), review.tree)
+        script += [_note(key, [pointer]) for key in {whole, index.commit_key(history, commits[-1])}]
     script.insert(1, f"from {work.sha(NOTES)}\n")
     _import(work, script)
 
