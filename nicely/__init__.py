@@ -1,3 +1,3 @@
 """Who wrote these commits, and did a different recorded session review exactly them?"""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"

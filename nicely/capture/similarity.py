@@ -34,18 +34,19 @@ class Similarity:
         return {other for other in candidates if marks & self._marks(other)}
 
     def found_in(
-        self, commit: str, candidates: Iterable[str], trunk: list[str]
+        self, commit: str, candidates: Iterable[str], trunk: list[str] | None
     ) -> tuple[set[str], set[str]]:
         """Return the candidates whose very change is in the commit, and those that resemble it.
 
-        Each set also has the earlier commits to the same files, which those may have overwritten.
+        Given trunk, each set also has the earlier commits to the same files, as in a squash.
         """
         mine = self._changes(commit)
         overlapping = {other for other in candidates if self._changes(other).keys() & mine.keys()}
         same = {other for other in overlapping if self._has_its_change(commit, other)}
         alike = {other for other in overlapping - same if self._resembles(commit, other)}
-        for found in filter(None, (same, alike)):
-            found |= self.touching(commit, self._objects.range(list(found), [commit, *trunk]))
+        for found in (same, alike):
+            if found and trunk is not None:
+                found |= self.touching(commit, self._objects.range(list(found), [commit, *trunk]))
         return same, alike - same
 
     def same_subject(self, commit: str, candidates: Iterable[str]) -> set[str]:

@@ -86,8 +86,9 @@ class Tracer:
         def apart(found: set[str]) -> set[str]:
             return {o for o in found if not reaches(commit, o) and not reaches(o, commit)}
 
-        same, alike = map(apart, similarity.found_in(commit, self._pool, self._trunk))
         stamped = apart(similarity.same_stamp(commit, self._pool))
+        found = similarity.found_in(commit, self._pool, None if stamped else self._trunk)
+        same, alike = map(apart, found)
         # Git itself copies a commit's author, date and subject, which is as good as its word.
         return Sources(same | similarity.same_subject(commit, stamped), alike | stamped)
 

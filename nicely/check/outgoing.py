@@ -3,18 +3,19 @@
 A review quotes the code that it read, so the receipts of a private branch stay private too.
 """
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from nicely.check.history import GitHistory
 from nicely.gate import filing, findings
 from nicely.gate.evidence import Evidence
 from nicely.gate.landings import Landings
+from nicely.gate.standards import Policies
 from nicely.gate.trunk import Trunk
 from nicely.git.remote import Remote
 from nicely.receipts import lines
 from nicely.receipts.lines import INDEX, Signed
-from nicely.receipts.types import Review
+from nicely.receipts.types import Answer, Finding, Paths, Review
 from nicely.store import signing
 from nicely.store.exchange import Published
 from nicely.store.notes import Notes
@@ -39,13 +40,18 @@ def select(remote: Remote, published: Published, ours: Notes, given: Given) -> O
     search = _Search(remote, published, GitHistory(remote.repo, ours))
     if not (private := search.private(commits, given)):
         return Outgoing(ours, private)
+    # A review speaks of its whole round, and a rewrite may have published only a part of that.
+    reviews = search.reviews(commits)
+    withheld = {signed.line for signed in reviews if not private.isdisjoint(signed.receipt.commits)}
+    withheld |= {line for key in private for line in pending.get(key, ())}
     additions = {
-        key: allowed
+        key: {line for line in new if about[line] not in private} - withheld
         for key, new in pending.items()
-        if key not in private and (allowed := {line for line in new if about[line] not in private})
     }
-    for key, excerpt in search.excerpts(private, pending):
-        additions.setdefault(key, set()).update(excerpt)
+    for signed in (signed for signed in reviews if signed.line in withheld):
+        for key, found in search.excerpt(signed, private, pending).items():
+            additions.setdefault(key, set()).update(found)
+    additions = {key: found for key, found in additions.items() if found}
     # Our own history holds the private lines, so these go on top of the remote's instead.
     return Outgoing(published.held.adding(additions, "Publish receipts"), private)
 
@@ -75,33 +81,37 @@ class _Search:
                 left -= self._sources(commits - self._unreached(left, found), left)
         return left - self._sources(self._landed(left, tips), left) if left else left
 
-    def excerpts(
-        self, private: set[str], pending: dict[str, set[bytes]]
-    ) -> Iterable[tuple[str, set[bytes]]]:
-        """Yield the lines that keep a private review's findings on published code, without text."""
-        for signed in self._reviews(private):
-            review, anchors = signed.receipt, {}
-            if not review.blocks or review.excerpt_of:
-                continue
-            if review.version == 1:  # which holds the commits that it was copied to
-                copied = [
-                    n for n, c in enumerate(review.commits) if signed.line in pending.get(c, ())
-                ]
-                stated = findings.statements(review.answer, 1, {}, 0)
-                anchors = {id: copied for id, _, blocks in stated if blocks}
-            anchors = {
-                id: places
-                for id, places in (anchors or review.anchors).items()
-                if not private.issuperset(
-                    self._evidence.lineage([review.commits[n] for n in places] or review.commits)
-                )
-            }
-            if anchors and (signer := signing.signer()).key == review.key:
-                excerpt = lines.sign(filing.excerpt(signed, anchors), signer)
-                for key, found in filing.bare_entries(excerpt, signer).items():
-                    if key not in private:
-                        yield key, found
-                yield review.commit, {excerpt.line}
+    def excerpt(
+        self, signed: Signed[Review], private: set[str], pending: Mapping[str, set[bytes]]
+    ) -> dict[str, set[bytes]]:
+        """Return the lines that say what a withheld review means for published code, if anything.
+
+        A finding keeps its text only if all of its anchor is published. Otherwise it still holds
+        the published commits, but without a word of what it says.
+        """
+        review, signer = signed.receipt, signing.signer()
+        if review.excerpt_of or review.key != signer.key:
+            return {}
+        known = {finding.id: finding for finding in review.upheld}
+        stated = list(findings.statements(review.answer, review.version, known, 0))
+        texts, anchors = known | {f.id: f for _, f, _ in stated}, review.anchors
+        if review.version == 1:  # which holds the commits that it was copied to
+            copied = [n for n, c in enumerate(review.commits) if signed.line in pending.get(c, ())]
+            anchors, texts = {id: copied for id, _, blocks in stated if blocks}, {}
+        about = {id: [review.commits[n] for n in anchors[id]] or review.commits for id in anchors}
+        anchors = {
+            id: anchors[id]
+            for id in about
+            if not private.issuperset(self._evidence.lineage(about[id]))
+        }
+        if not anchors and review.commit in private:
+            return {}
+        told = [texts[id] for id in anchors if id in texts and private.isdisjoint(about[id])]
+        excerpt = lines.sign(_wordless(signed, anchors, told), signer)
+        entries = filing.bare_entries(excerpt, signer).items()
+        return {key: found for key, found in entries if key not in private} | {
+            review.commit: {excerpt.line}
+        }
 
     def _unreached(self, commits: set[str], tips: Sequence[str]) -> set[str]:
         here = set(filter(self._history.has, commits))
@@ -113,7 +123,7 @@ class _Search:
         """Return the commits and, if any of `wanted` is left, all that they were made from."""
         return set(commits if wanted.issubset(commits) else self._evidence.lineage(commits))
 
-    def _reviews(self, heads: set[str]) -> list[Signed[Review]]:
+    def reviews(self, heads: set[str]) -> list[Signed[Review]]:
         def reviewed(head: str) -> bool:
             return any(lines.heading(line)[0] == "review" for line in self._history.note(head))
 
@@ -124,16 +134,23 @@ class _Search:
     def _landed(self, private: set[str], given: Sequence[str]) -> set[str]:
         """Return the commits of the private rounds that a squash or a rebase has made public."""
         history, repo, trunk = self._history, self._remote.repo, self._published.trunk
-        bases = set(filter(history.has, {signed.receipt.base for signed in self._reviews(private)}))
+        bases = set(filter(history.has, {signed.receipt.base for signed in self.reviews(private)}))
         tips = [*filter(None, [trunk]), *given]
         if not (bases and tips):
             return set()
-        if (head := repo.find("HEAD")) and not self._unreached(
-            {head}, self._remote.tips(ask=False)
-        ):
-            tips.append(head)  # a release branch, perhaps
         searched = list(repo.refs(self._remote.tracking("searched")).values())
-        landings = Landings(Trunk(history, tips[0], tips[0]), self._evidence)
+        standards, prefix = (
+            Policies(history).valid_at(tips[0]),
+            f"refs/remotes/{self._remote.name}/",
+        )
+        if standards and standards.policy.release_branches:
+            branches = repo.refs(prefix.rstrip("/")).items()
+            tips += [
+                tip
+                for ref, tip in branches
+                if standards.policy.lists_branch(ref.removeprefix(prefix))
+            ]
+        landings = Landings(Trunk(history, tips[0], tips[0]), self._evidence, or_by_today=True)
         found: set[str] = set()
         for commit in {c for base in bases for c in history.range(tips, [base, *searched])}:
             try:
@@ -146,3 +163,20 @@ class _Search:
                 continue
             found.update(commit for round in rounds for commit in round.commits)
         return found
+
+
+def _wordless(signed: Signed[Review], anchors: dict[str, list[int]], told: list[Finding]) -> Review:
+    """Return a review with only those findings, and with none of its other words."""
+    review, none = signed.receipt, Paths(listed=[], total=0)
+    rulings = [ruling.model_copy(update={"reason": ""}) for ruling in review.answer.rulings]
+    said = review.circumstances
+    changed = {
+        "version": 2,
+        "excerpt_of": signed.id,
+        "answer": Answer(summary="", verdicts=review.answer.verdicts, findings=[], rulings=rulings),
+        "anchors": anchors,
+        "upheld": told,
+        "shortfalls": ["Its reasons are not published."] if review.shortfalls else [],
+        "circumstances": said and said.model_copy(update={"excluded": none, "unreadable": none}),
+    }
+    return review.model_copy(update=changed)

@@ -8,13 +8,14 @@ from dataclasses import replace
 
 from nicely import harnesses
 from nicely.check import fork_receipts, snapshot, statuses
+from nicely.check.history import GitHistory
 from nicely.check.host import Host
-from nicely.check.report import PublishedStatus, Report, check
-from nicely.check.snapshot import CONTEXT, Fetched, Question
+from nicely.check.report import PublishedStatus, Report
+from nicely.check.snapshot import CONTEXT, Question
 from nicely.check.statuses import StatusSink
 from nicely.forges import ci
 from nicely.gate import rules
-from nicely.gate.judge import merged_for_testing
+from nicely.gate.judge import judge, merged_for_testing
 from nicely.gate.verdict import Action, Problem, Remedy
 from nicely.git import checkout
 from nicely.store import local
@@ -80,20 +81,21 @@ def signoff(
     return report
 
 
-def _check(host: Host, question: Question, earlier: Fetched | None) -> Report:
-    fetched = snapshot.with_whole_clone(
-        host, question, lambda: snapshot.fetch(host, question, earlier)
-    )
-    report = check(host, question, fetched)
-    frozen = report.snapshot
-    if question.revision or question.pull or len(frozen.history.parents(frozen.head)) != 2:
-        return report
-    real_head = merged_for_testing(frozen.history, frozen.head, frozen.target)
-    return (
-        check(host, question, fetched, real_head)
-        if real_head and not host.repo.branch()
-        else report
-    )
+def _check(host: Host, question: Question, earlier: Report | None) -> Report:
+    """Fetch and judge. If nothing has moved since the earlier report, that is the answer."""
+
+    def judged() -> Report:
+        fetched = snapshot.fetch(host, question, earlier.snapshot.fetched if earlier else None)
+        frozen = snapshot.freeze(host, question, fetched)
+        if not (question.revision or question.pull):
+            real_head = merged_for_testing(frozen.history, frozen.head, frozen.target)
+            if real_head and not host.repo.branch():
+                frozen = snapshot.freeze(host, question, fetched, real_head)
+        if earlier and frozen.inputs == earlier.snapshot.inputs:
+            return earlier
+        return Report(frozen, judge(frozen.history, frozen.head, frozen.target))
+
+    return snapshot.with_whole_clone(host, question, judged)
 
 
 def _publish(
@@ -113,7 +115,7 @@ def _publish(
 
     def look_again() -> None:
         nonlocal report, latest
-        latest = _check(frozen.host, frozen.question, frozen.fetched)
+        latest = _check(frozen.host, frozen.question, latest)
         change = rules.changed(first.verdict, latest.verdict)
         if change and not report.verdict.problem(change.rule):
             report = report.with_problems([*report.verdict.problems, change])
@@ -149,7 +151,12 @@ def _with_working_remedies(report: Report) -> Report:
         return report
     repo, history, head = report.snapshot.repo, report.snapshot.history, report.snapshot.head
     own = Notes(repo.objects, repo.refs(local.HELD).get(local.HELD))
-    if not any(own.lines(commit) - history.note(commit) for commit in report.verdict.round.commits):
+    if own.tip in (None, history.notes.tip):
+        return report
+    waiting = any(
+        own.lines(commit) - history.note(commit) for commit in report.verdict.round.commits
+    )
+    if not (waiting or judge(GitHistory(repo, own), head, report.snapshot.target).ok):
         return report
     hint = " This clone has receipts that are not published."
     pushed = not history.range([head], report.snapshot.host.require_remote().tips(ask=False))

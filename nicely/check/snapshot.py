@@ -83,6 +83,14 @@ class Snapshot:
         return self.fetched.pull
 
     @property
+    def inputs(self) -> object:
+        """All that a verdict depends on. Two snapshots with equal inputs get the same one."""
+        fetched, history = self.fetched, self.history
+        notes = (fetched.published.held if fetched.published else None, fetched.fork, history.notes)
+        tips = [each.tip if each else None for each in notes]
+        return self.head, self.target, tips, [*history.sources], fetched.pull, fetched.thread
+
+    @property
     def context(self) -> str:
         """The name of the status that a signoff publishes."""
         return f"{CONTEXT}/{self.fetched.release}" if self.fetched.release else CONTEXT

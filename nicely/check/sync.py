@@ -145,6 +145,10 @@ def _affected(host: Host, synced: Synced) -> list[Question]:
     if not (heads or reviewed):
         return []
     sink = statuses.sink(host)
+    # A round that was squashed onto trunk is published only once trunk has been pushed.
+    for tip in {trunk, current} - {None, *heads} if reviews else ():
+        if (standing := sink.read(str(tip), CONTEXT)) and standing.state == "failure":
+            heads[str(tip)] = None
     pulls = [pull for pull in (host.forge.pulls() if host.location else []) if follows(pull.head)]
     return [Question(pull=pull.number) for pull in pulls] + [
         Question(head, base=context.removeprefix(CONTEXT).removeprefix("/") or None)

@@ -1,7 +1,7 @@
 """Accounting for commits: each is legacy, the adoption, in a passing round, landed, or a gap."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Literal
 
@@ -96,14 +96,16 @@ class Accounts:
         history, found = self._history, dict[str, Account]()
         later = history.range([head], [self.trunk.tip]) if head else []
         self.evidence.load([*later, *commits])
-        landed_here = self._target.checked_out
         for tip in dict.fromkeys([*reversed(later), *commits]):
-            if not found.keys() >= commits and (landed_here or self.evidence.reviews_at(tip)):
-                verdict = judge(history, tip, self._target)
-                if verdict.ok and verdict.landed_from:
-                    found.setdefault(tip, Account("landed", [tip], [verdict]))
-                for commit in verdict.round.commits if verdict.ok else ():
-                    found.setdefault(commit, Account("reviewed", verdict.round.commits, [verdict]))
+            if found.keys() >= commits:
+                break
+            accounts: list[Account] = []
+            if self._target.checked_out and tip not in found:  # rounds may have been landed here
+                landing = replace(self._landings, pending=True).find(tip)
+                accounts += self._accounts(tip, landing) if landing and landing.replayed else ()
+            if self.evidence.reviews_at(tip) and (verdict := judge(history, tip, self._target)).ok:
+                accounts.append(Account("reviewed", verdict.round.commits, [verdict]))
+            found = {c: account for account in accounts for c in account.commits} | found
         return {commit: found.get(commit) or Account("unreviewed", [commit]) for commit in commits}
 
     def _on_trunk(self, commit: str, later: Sequence[str]) -> Account:

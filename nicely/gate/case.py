@@ -176,6 +176,11 @@ class Case:
         ]
 
 
+def review_id(signed: Signed[Review]) -> str:
+    """Return the ID by which later reviews name this one. An excerpt goes by its review's."""
+    return signed.receipt.excerpt_of or signed.id
+
+
 def _in_order(reviews: Sequence[Signed[Review]]) -> list[Signed[Review]]:
     """Return each review once, after those that it saw. A review outranks its own excerpt."""
     found = {signed.id: signed for signed in reviews}

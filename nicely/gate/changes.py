@@ -64,17 +64,23 @@ def own_changes(history: History, commit: str) -> list[Change]:
     ]
 
 
-def code_digest(history: History, old: str, new: str) -> str:
-    """Return a digest of the changed files, before and after, in which whitespace is lost."""
-    files = []
+def code_digests(history: History, old: str, new: str) -> list[str]:
+    """Return two digests of a change. If either is the same for another, no code has changed.
+
+    The first ignores whitespace, even where lines are broken anew. The second covers only the
+    changed lines and their neighbours, so it also survives a rebase.
+    """
+    files, edits = [], []
     for change, before, after in versions(history, sorted(history.changes(old, new))):
-        was, now = (
-            file and [file.mode, hashlib.sha256(bare(b"".join(lines))).hexdigest()]
-            for file, lines in ((change.old, before), (change.new, after))
-        )
-        if was != now and (change.old or bare(b"".join(after))):
-            files.append([change.path, was, now])
-    return digest(files)
+        was, now = ([text for text in map(bare, lines) if text] for lines in (before, after))
+        modes = [file and file.mode for file in (change.old, change.new)]
+        if b"".join(was) != b"".join(now) or (change.old and modes[0] != modes[1]):
+            contents = (hashlib.sha256(b"".join(lines)).hexdigest() for lines in (was, now))
+            files.append([change.path, modes, *contents])
+            pairs = Counter(pairwise([b"", *now, b""]))
+            pairs.subtract(pairwise([b"", *was, b""]))
+            edits.append([change.path, modes, repr(sorted(p for p in pairs.items() if p[1]))])
+    return [digest(files), digest(edits)]
 
 
 def merge_bases(history: History, commits: Sequence[str]) -> list[str]:

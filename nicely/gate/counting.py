@@ -38,7 +38,9 @@ def _lasting_flaws(case: Case, review: Review) -> Iterator[Flaw]:
 
 def _other_change(case: Case, review: Review) -> Iterator[Flaw]:
     round = case.round
-    if review.base != round.base:
+    if review.excerpt_of:
+        yield Flaw("review-incomplete", "excerpt", "Only an excerpt of the review is published.")
+    elif review.base != round.base:
         message = (
             f"The review starts at {short(review.base)}, "
             f"but the round starts at {short(round.base or '')}."

@@ -8,7 +8,7 @@ from typing import Any
 
 from nicely.gate import changes, findings, index, replay
 from nicely.gate.anchors import Anchoring
-from nicely.gate.case import Case
+from nicely.gate.case import Case, review_id
 from nicely.gate.findings import TrackedFinding
 from nicely.gate.history import History
 from nicely.gate.replay import Diff
@@ -61,7 +61,7 @@ def review_receipt(
             exact = len(commits) < min(room, len(position))
             anchors[id] = [position[commit] for commit in commits] if exact else []
             room -= len(anchors[id])
-    seen = {signed.receipt.excerpt_of or signed.id for signed in whole.witnesses}
+    seen = {review_id(signed) for signed in whole.witnesses}
     seen |= {contest.id for contest in whole.contests} | {line.id for _, line in whole.damaged}
     trees = [case.history.tree(commit) for commit in (round.base, *round.commits)]
     return Review(
@@ -79,7 +79,7 @@ def review_receipt(
             merged=diff.merged,
             diff_from=diff.old,
             idle_commits=len(set(trees)) < len(trees),
-            code=changes.code_digest(case.history, diff.old, diff.new),
+            code=changes.code_digests(case.history, diff.old, diff.new),
             asked=sorted(tracked.id for tracked in verdict.open_findings),
             **circumstances,
         ),
@@ -117,19 +117,6 @@ def bare_entries(signed: Signed[Review], signer: Signer) -> dict[str, set[bytes]
         anchor = Anchor(commit=commit, key=signer.key, anchor=commit, first=first, marks=[])
         found.setdefault(commit, set()).add(lines.sign(anchor, signer).line)
     return found
-
-
-def excerpt(review: Signed[Review], anchors: Mapping[str, list[int]]) -> Review:
-    """Return a stand-in for an unpublished review, which says only what its findings hold."""
-    said = review.receipt
-    silent = Answer(summary="", verdicts=[], findings=[], rulings=[])
-    wordless: dict[str, Any] = {"answer": silent, "upheld": [], "shortfalls": [], "saw": []}
-    if said.circumstances:
-        none = {"listed": [], "total": 0}
-        fields = said.circumstances.model_dump() | {"excluded": none, "unreadable": none}
-        wordless["circumstances"] = Circumstances.model_validate(fields | {"part": None})
-    kept = {"version": 2, "completed": False, "anchors": {**anchors}, "excerpt_of": review.id}
-    return said.model_copy(update=wordless | kept)
 
 
 def _anchors(verdict: Verdict, review: Review, key: str) -> Iterator[tuple[Anchor, bool]]:

@@ -1,11 +1,11 @@
 """Which findings hold a round, and whether a ruling has settled each of them for it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
 from nicely.gate import changes
-from nicely.gate.case import Case, TrackedContest
+from nicely.gate.case import Case, TrackedContest, review_id
 from nicely.gate.history import Change, reaches
 from nicely.receipts.lines import Signed
 from nicely.receipts.types import Answer, Finding, Review
@@ -64,9 +64,12 @@ def track(
     found: dict[str, TrackedFinding] = {}
     for signed in witnesses:
         review = signed.receipt
-        stated = statements(review.answer, review.version, texts, case.policy.min_confidence)
-        withheld = [(id, None, True) for id in review.anchors] if review.excerpt_of else []
-        for id, finding, blocks in [*stated, *withheld]:
+        stated: Iterable[tuple[str, Finding | None, bool]]
+        if review.excerpt_of:
+            stated = ((id, None, True) for id in review.anchors)
+        else:
+            stated = statements(review.answer, review.version, texts, case.policy.min_confidence)
+        for id, finding, blocks in stated:
             holds = blocks and rulings.holds(signed, id, filed_here=signed.id in own)
             if finding and id not in texts:
                 texts[id], told[id] = finding, (finding, signed)
@@ -110,14 +113,19 @@ def statements(
 def same_code(one: Review, other: Review) -> bool:
     """Return whether two reviews were shown the same change. Whitespace plays no part."""
     mine, theirs = one.circumstances, other.circumstances
-    return mine.code == theirs.code if mine and theirs else one.tree == other.tree
+    if mine and theirs:
+        return not set(mine.code).isdisjoint(theirs.code)
+    return one.tree == other.tree
 
 
-def unanswered(case: Case, counting: Reviews) -> list[TrackedContest]:
-    """Return the contests that no review has seen and ruled on."""
+def unanswered(
+    case: Case, counting: Reviews, tracked: Mapping[str, TrackedFinding]
+) -> list[TrackedContest]:
+    """Return the contests on this round, or on a finding that holds it, that await a ruling."""
     return [
         contest
         for contest in case.contests
+        if contest.commit in case.lineage or contest.finding in tracked
         if not any(
             contest.id in signed.receipt.saw
             and any(ruling.id == contest.short_id for ruling in signed.receipt.answer.rulings)
@@ -178,7 +186,7 @@ class _Rulings:
     def _answers(self, ruler: Signed[Review], blocker: Signed[Review], finding: str) -> bool:
         """Return whether a ruling of `resolved` outweighs one review that blocked."""
         case, ruling, block = self._case, ruler.receipt, blocker.receipt
-        saw, unchanged = (block.excerpt_of or blocker.id) in ruling.saw, same_code(ruling, block)
+        saw, unchanged = review_id(blocker) in ruling.saw, same_code(ruling, block)
         # While the code is unchanged, another key's opinion is no answer.
         if unchanged and ruling.key != block.key and block.key in case.policy.approving_keys:
             return False
@@ -201,15 +209,15 @@ class _Rulings:
         if self._at_head:
             # This was worked out when head was reviewed, and whatever had lapsed was asked again.
             # Relying on that gives one answer in every clone, whichever old commits each has.
-            saw = self._at_head.version == 1 or ruler.id in self._at_head.saw
+            saw = self._at_head.version == 1 or review_id(ruler) in self._at_head.saw
             return saw and tracked.id not in self._asked
-        seen = [signed for signed in tracked.blocked_by if signed.id in ruling.saw]
+        seen = [signed for signed in tracked.blocked_by if review_id(signed) in ruling.saw]
         block = (seen or tracked.blocked_by)[-1].receipt
         if block.tree == ruling.tree:
             return True
         needed = (block.base, block.tree, ruling.base, ruling.tree, case.round.tree)
         if not (case.round.base and all(map(case.history.has, needed))):
-            return False
+            return ruling.version == 1 and case.round.tree != block.tree  # as version 1 had it
         fix = self._own_part(block.base, block.tree, ruling.base, ruling.tree)
         since = self._own_part(ruling.base, ruling.tree, case.round.base, case.round.tree)
         return not changes.goes_back(case.history, fix, since)

@@ -138,6 +138,8 @@ class Landings:
     def _line(self, review: Review, commit: str, depth: int) -> list[str] | None:
         """Return where trunk stood, then the commits up to `commit` that replay the review."""
         history, said, line = self.trunk.history, review.circumstances, [commit]
+        if not self._lists_what_was_merged(review, commit):
+            return None
         # A merge lands in one commit. A rebase makes no more commits than the round had, and
         # none of them is a merge or was reviewed where it stands.
         while len(line) <= len(review.commits) and (parents := history.parents(line[-1])):
@@ -164,6 +166,12 @@ class Landings:
                 return line[length::-1]
         return None
 
+    def _lists_what_was_merged(self, review: Review, commit: str) -> bool:
+        """Return whether a review lists every commit that a merge of its head brought along."""
+        history, parents = self.trunk.history, self.trunk.history.parents(commit)
+        merged = history.range([review.commit], parents[:1]) if review.commit in parents[1:] else []
+        return set(merged).issubset(review.commits)
+
     def _other_round(self, commit: str, review: Review, depth: int) -> Landing | None:
         """Return a passing round, other than the review's own, that this commit landed."""
         landings = self.candidates(commit, min(depth - 1, 1)) if depth else ()
@@ -184,7 +192,8 @@ class Landings:
         for head in heads:
             for review in (signed.receipt for signed in self.evidence.reviews_at(head)):
                 alone = replay.merged_into(history, review, before, history.tree(before))
-                if not (alone and replay.replay(history, review, before, alone)):
+                listed = self._lists_what_was_merged(review, commit)
+                if not (listed and alone and replay.replay(history, review, before, alone)):
                     continue
                 grown = replay.merged_into(history, review, before, tree)
                 if grown and (verdict := self._judge(review, [], before, commit)) and verdict.ok:

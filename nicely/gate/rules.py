@@ -17,7 +17,7 @@ def decide(case: Case) -> Verdict:
     review, flaws = _review_at_head(case)
     at_head = None if flaws else review
     tracked = findings.track(case, counting_reviews, at_head)
-    contests = findings.unanswered(case, counting_reviews)
+    contests = findings.unanswered(case, counting_reviews, tracked)
     problems = [
         *author_missing(case),
         *(review_missing(case) if review is None else ()),
@@ -73,8 +73,8 @@ def finding_open(case: Case, tracked: TrackedFinding) -> Iterator[Problem]:
         message, remedy = "Head's review gave no ruling on this finding.", another_review(case)
     elif finding is None:
         message = (
-            f"A review by the key `{name}` blocks this code, but is not published. Review this"
-            " branch in the clone that has it, or publish it from there."
+            f"A review by the key `{name}` blocks this code, but is not published. In the clone"
+            " that has that review, either review this branch or run the fix."
         )
         remedy = Remedy(Action.SYNC, holder.commit)
     else:
@@ -108,6 +108,8 @@ def receipt_removed(case: Case) -> Iterator[Problem]:
 
 def changed(before: Verdict, after: Verdict) -> Problem | None:
     """Compare two verdicts of one check. Receipts that arrived for other rounds are no change."""
+    if before is after:
+        return None
     if before.head != after.head:
         field, what = "head", f"Head moved to {short(after.head)}"
     elif before.round.commits == after.round.commits and before.case.entries != after.case.entries:
@@ -121,8 +123,10 @@ def changed(before: Verdict, after: Verdict) -> Problem | None:
 
 
 def _flawed(case: Case, flaw: counting.Flaw) -> Problem:
-    lacks_a_document = (flaw.rule, flaw.field) == ("review-incomplete", "context")
-    remedy = Remedy(Action.EDIT_POLICY) if lacks_a_document else another_review(case)
+    remedy = {
+        ("review-incomplete", "context"): Remedy(Action.EDIT_POLICY),
+        ("review-incomplete", "excerpt"): Remedy(Action.SYNC),
+    }.get((flaw.rule, flaw.field)) or another_review(case)
     return Problem(flaw.rule, flaw.field, case.round.head, flaw.message, remedy)
 
 

@@ -144,8 +144,8 @@ class Circumstances(Strict):
     """The tree on the old side of the reviewer's diff."""
     idle_commits: bool
     """Whether some of the commits together change nothing, as one and its revert do."""
-    code: Digest
-    """A digest of the changed files without their whitespace."""
+    code: list[Digest]
+    """Digests of the change without its whitespace. Reviews that share one saw the same code."""
     asked: list[ShortId]
     """The findings that were open, and so were put to the reviewer."""
     excluded: Paths
@@ -190,9 +190,9 @@ class Review(Receipt):
     anchors: dict[ShortId, list[Count]] = Field(default_factory=dict)
     """For each finding that it raises or upholds, positions in `commits`. Empty means all."""
     upheld: list[Finding] = Field(default_factory=list)
-    """The text of the findings that it upholds, where no earlier review of the round has it."""
+    """The text of anchored findings that neither its answer nor an earlier review gives."""
     excerpt_of: Digest | None = None
-    """The ID of an unpublished review, of which this keeps some anchors and none of the text."""
+    """The ID of an unpublished review, of which this keeps what concerns published code."""
 
     @model_validator(mode="after")
     def _anchors_lie_in_the_round(self) -> Self:

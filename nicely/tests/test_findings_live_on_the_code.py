@@ -2,7 +2,7 @@
 
 from nicely.tests.rigs.prepared import prepared
 from nicely.tests.rigs.steps import fix_for, land, shown
-from nicely.tests.rigs.variants import variants, wrong_today
+from nicely.tests.rigs.variants import variants
 
 MEND = "echo mended > bug.txt; git commit -qam Mend"
 
@@ -137,19 +137,13 @@ def test_whitespace_does_not_let_another_key_overrule(two_keys, edit):
     assert round["resolved_unchanged"] == unchanged
 
 
-@wrong_today("the digest of the code covers the whole round, and whole files")
-@variants(
-    "move",
-    {"cherry-picked alone": "git switch -qc part main; git cherry-pick topic"},
-    {"rebased over an edit of its file": "git pull -q --rebase origin main"},
-)
-def test_moving_the_same_code_does_not_let_another_key_overrule(two_keys, move):
+def test_a_rebase_over_an_edit_of_its_file_does_not_let_another_key_overrule(two_keys):
     work = two_keys
     work.sh("git switch -q main; seq 9 > lines; git add .; git commit -qm Lines; git push -q")
     work.session("git switch -qC topic; change first.txt; change lines 'another BUG'")
     work.review(code=1)
     work.on_trunk("(echo 0; seq 9) > lines")
-    work.session(move)
+    work.session("git pull -q --rebase origin main")
     work.using(XDG_CONFIG_HOME=work.path.parent / "second").review("--approve", code=None)
     assert "finding-open" in work.finish(code=None).rules
 

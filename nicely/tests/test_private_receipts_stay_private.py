@@ -4,7 +4,7 @@ import subprocess
 
 from nicely.tests.rigs.prepared import prepared
 from nicely.tests.rigs.steps import fix_for, gaps, land
-from nicely.tests.rigs.variants import variants, wrong_today
+from nicely.tests.rigs.variants import variants
 
 SECRET = "swordfish"
 
@@ -71,13 +71,28 @@ def test_a_round_that_landed_without_its_branch_is_published(private, how):
     assert gaps(private.clone("fresh")) == []
 
 
+def test_a_finding_on_published_code_is_published_without_the_rest_of_its_review(work):
+    work.session("change public.txt 'a BUG'")
+    work.review("--approve")
+    work.nicely("push")
+    work.session(f"git switch -qc private; change plan.txt 'a BUG {SECRET}'")
+    work.review(code=1)
+    work.nicely("sync")
+    other = work.clone("other", "-b topic")
+    assert "public.txt:1: Marked: a BUG" in other.nicely("signoff", code=1).text
+    other.session("echo mended > public.txt; git commit -qam Mend")
+    other.review()
+    other.finish()
+    assert SECRET not in on_the_remote(work)
+
+
 @variants("remedy", {"sync": "sync"}, {"review": "review"})
-def test_a_private_finding_on_published_code_holds_it_without_its_text(work, remedy):
+def test_a_private_finding_that_may_be_about_published_code_holds_it_without_its_text(work, remedy):
     work.session("change public.txt 'a BUG'")
     work.review("--approve")
     work.nicely("push")
     work.session(f"git switch -qc private; change {SECRET}.txt")
-    work.review(code=1)
+    work.review("--path elsewhere.txt", code=1)
     work.sh("git switch -q topic")
     work.nicely("sync")
     stored = on_the_remote(work)
@@ -96,7 +111,6 @@ def test_a_private_finding_on_published_code_holds_it_without_its_text(work, rem
     assert remedy == "sync" or SECRET not in on_the_remote(work)
 
 
-@wrong_today("a review of a replaced head is published whole, whatever else its round held")
 @variants(
     "rewrite",
     {"cherry-pick the head": "git switch -qC topic main; git cherry-pick private"},
@@ -112,7 +126,6 @@ def test_taking_the_last_commit_of_a_private_branch_publishes_no_finding(work, r
     assert SECRET not in on_the_remote(work)
 
 
-@wrong_today("only trunk and HEAD are searched for landings")
 def test_a_round_squashed_onto_a_release_branch_is_published(work):
     work.on_trunk(release_branches=["release/*"])
     work.sh("git pull -q origin main; git push -q origin HEAD:refs/heads/release/1")

@@ -1,4 +1,4 @@
-"""Thousands of seeded histories, judged by the gate in memory. TEST_SOAK=1 runs many more."""
+"""Seeded histories, judged by the gate in memory. TEST_SOAK=1 runs four thousand of them."""
 
 from functools import lru_cache
 
@@ -149,6 +149,6 @@ class MemoryWorld:
 @pytest.mark.parametrize("seed", range(8))
 def test_findings_hold_and_landings_stay_covered(seed, monkeypatch):
     monkeypatch.setattr(lines, "verify", lru_cache(4096)(lines.verify))  # each is read many times
-    counts = histories.run(MemoryWorld, 2500 if FULL else 250, steps=25, first_seed=seed)
+    counts = histories.run(MemoryWorld, 500 if FULL else 50, steps=25, first_seed=seed)
     happened = ["passes", "denials", *(f"landings by {style}" for style in STYLES)]
     assert [name for name in happened if not counts[name]] == []

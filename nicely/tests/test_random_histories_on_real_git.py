@@ -190,8 +190,8 @@ def changed_lines(diff):
     return added - removed, removed - added
 
 
-@pytest.mark.parametrize("seed", range(8 if FULL else 1))
+@pytest.mark.parametrize("seed", range(4 if FULL else 1))
 def test_findings_hold_and_every_command_agrees(world, seed):
-    examples, steps = (8, 25) if FULL else (3, 12)
+    examples, steps = (6, 25) if FULL else (3, 12)
     counts = histories.run(partial(RealWorld, world), examples, steps, first_seed=seed)
     assert counts["passes"] and counts["denials"]

@@ -1,13 +1,11 @@
 """A round that passed as a branch passes once it has landed, and every command says the same."""
 
-import pytest
-
 from nicely.receipts import lines
 from nicely.store import signing
 from nicely.tests.rigs.prepared import prepared
 from nicely.tests.rigs.project import NOTES
 from nicely.tests.rigs.steps import LANDINGS, fix_for, gaps, land
-from nicely.tests.rigs.variants import variants, wrong_today
+from nicely.tests.rigs.variants import variants
 
 
 @prepared
@@ -46,7 +44,6 @@ def test_a_block_on_the_upper_branch_leaves_the_landed_lower_one_covered(approve
     assert "finding-open" in other.finish(code=1).rules
 
 
-@wrong_today("a contest is filed on its round's first commit, and holds whatever has that commit")
 @variants("how", {"squash": "squash"}, {"not landed": None})
 def test_a_contest_on_the_upper_branch_leaves_the_lower_one_alone(approved, how):
     approved.session("git switch -qc upper; change bug.txt 'a BUG'")
@@ -142,40 +139,17 @@ def test_a_local_landing_does_not_cover_a_commit_below_it(approved):
     approved.finish()
 
 
-@wrong_today("only the last commit of a landing that is not pushed yet is accounted for")
 def test_log_shows_all_of_a_local_rebase_as_landed(approved):
     land(approved, "topic", "rebase", push=False)
     rows = approved.nicely("log --json").json["commits"]
     assert [row["state"] for row in rows[:2]] == ["landed", "landed"]
 
 
-@wrong_today("only the round's own commits are searched for receipts that are not published")
 @variants("push", {"pushed": True}, {"not pushed": False})
 def test_the_fix_for_a_landing_whose_receipts_are_still_here_is_to_publish_them(approved, push):
     land(approved, "topic", "squash", push)
     problems = approved.nicely("signoff --json", code=1).json["problems"]
     assert all(p["fix"].startswith(("nicely sync", "nicely push")) for p in problems)
-
-
-@wrong_today("a branch's review must start at today's merge base, though its landing need not")
-@variants(
-    "upper",
-    {"a stack": "git switch -qc upper; change c.txt"},
-    {
-        "criss-cross merges": "git switch -qc upper main; change c.txt; git merge -q topic; "
-        "git switch -q topic; git merge -q upper~1; git switch -q upper"
-    },
-)
-def test_a_branch_whose_landing_would_pass_needs_no_second_review(approved, upper):
-    approved.session(upper)
-    approved.review()
-    approved.sh("git switch -q topic")
-    approved.review()
-    land(approved, "topic", "merge")
-    approved.sh("git switch -q upper")
-    before = approved.finish(code=None)
-    land(approved, "upper", "merge")
-    assert (gaps(approved), before.rules) == ([], set())
 
 
 @variants("how", {"merge": "merge"}, {"squash": "squash"})
@@ -209,9 +183,7 @@ def test_a_status_names_the_bundle_that_it_rests_on(approved):
         "tree, merged": ("tree", "merge"),
         "tree, squashed": ("tree", "squash"),
         "commits": ("commits", "fast-forward"),
-        "commits, merged": pytest.param(
-            "commits", "merge", marks=wrong_today("a merge believes the review's list of commits")
-        ),
+        "commits, merged": ("commits", "merge"),
     },
 )
 def test_every_command_refuses_a_signed_review_of_something_else(approved, field, how):

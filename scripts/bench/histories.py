@@ -160,7 +160,7 @@ def _receipts(work: Clone, rounds: list[list[str]]) -> None:
                 made_at=_START,
                 target=base,
                 diff_from=history.tree(base),
-                code="0" * 64,
+                code=["0" * 64] * 2,
                 asked=[],
                 excluded=none,
                 unreadable=none,

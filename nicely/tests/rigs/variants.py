@@ -9,16 +9,9 @@ def variants(names, quick, soak):
     """Parametrize a test from two dicts of named cases. Those in `soak` need TEST_SOAK=1."""
 
     def param(id, case, *marks):
-        if isinstance(case, type(pytest.param())):
-            return pytest.param(*case.values, id=id, marks=[*case.marks, *marks])
         return pytest.param(*([case] if isinstance(names, str) else case), id=id, marks=marks)
 
     cases = [param(id, case) for id, case in quick.items()]
     if os.environ.get("TEST_SOAK"):
         cases += [param(id, case, pytest.mark.soak) for id, case in soak.items()]
     return pytest.mark.parametrize(names, cases)
-
-
-def wrong_today(reason):
-    """Return the mark for a test that asserts the right result, which nicely does not give yet."""
-    return pytest.mark.xfail(strict=True, reason=reason, raises=AssertionError)

@@ -172,18 +172,7 @@ def test_a_resolved_finding_stays_resolved_until_its_fix_is_undone(old):
     assert asked(upgraded(old)) == set()
 
 
-@pytest.mark.parametrize(
-    "reviewed",
-    [
-        True,
-        pytest.param(
-            False,
-            marks=pytest.mark.xfail(
-                strict=True, reason="A ruling lapses in a clone that lacks the replaced commits."
-            ),
-        ),
-    ],
-)
+@pytest.mark.parametrize("reviewed", [True, False])
 def test_a_resolved_finding_stays_resolved_after_a_rebase(old, reviewed):
     old.session("change a; change b 'a BUG'")
     old.review(code=1)

@@ -16,9 +16,6 @@ COPIES = {
     "retyped-part": "git switch -qc copy main; echo 'a BUG' >b; change e; git add b;"
     "git commit -qm Retyped",
 }
-UNSEEN = pytest.mark.xfail(
-    strict=True, reason="Only a mark in the index leads to the blocker, and 0.1 reads no marks."
-)
 
 
 def refuses(clone, *commands):
@@ -74,10 +71,7 @@ def test_a_new_blocker_on_an_old_approval_is_refused_before_and_after_a_squash(o
     refuses(old.clone("fresh", "--single-branch"), "signoff", "audit")
 
 
-@pytest.mark.parametrize(
-    "copy",
-    [pytest.param(name, marks=[UNSEEN] if name == "retyped-part" else []) for name in COPIES],
-)
+@pytest.mark.parametrize("copy", COPIES)
 def test_an_old_approval_of_a_copy_does_not_outweigh_a_new_blocker(old, copy):
     old.session("change a; change b 'a BUG'; change c")
     old.nicely("push")
@@ -89,6 +83,10 @@ def test_an_old_approval_of_a_copy_does_not_outweigh_a_new_blocker(old, copy):
     new.nicely("sync")
     new.sh("git switch -q copy")
     assert "finding-open" in new.finish(code=1).rules
+    if copy == "retyped-part":
+        # No note that 0.1 reads leads from here to the blocker, which is why CI is upgraded first.
+        assert "finding-open" in new.nicely("signoff --json", code=1).rules
+        return
     refuses(old, "signoff")
     old.sh(SQUASH.format("copy"))
     refuses(old.clone("fresh", "--single-branch"), "audit")
