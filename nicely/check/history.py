@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 from pygit2 import Object, Oid
-from pygit2.enums import FileMode
+from pygit2.enums import FileMode, ObjectType
 
 from nicely.gate.history import Change, File
 from nicely.git.remote import Remote
@@ -42,8 +42,11 @@ class GitHistory:
     """Where a partial clone may fetch the files that it lacks."""
     consulted: Consulted = field(default_factory=Consulted)
 
-    def has(self, id: str) -> bool:
-        return len(id) == 40 and self.repo.objects.has(id)
+    def has(self, commit: str) -> bool:
+        return self.repo.objects.kind(commit) == ObjectType.COMMIT
+
+    def has_tree(self, tree: str) -> bool:
+        return self.repo.objects.kind(tree) == ObjectType.TREE
 
     def parents(self, commit: str) -> list[str]:
         return self.repo.objects.parents(commit)
@@ -113,7 +116,7 @@ class GitHistory:
         """
         if self.promisor and self.consulted.fetches < _MOST_SMALL_FETCHES:
             blobs = {file.id for file in files if file and file.mode != FileMode.COMMIT}
-            if missing := [id for id in blobs if not self.has(id)]:
+            if missing := [id for id in blobs if not self.repo.objects.has(id)]:
                 self.consulted.fetches += 1
                 self.promisor.fetch_objects(missing)
 

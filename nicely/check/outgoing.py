@@ -3,6 +3,7 @@
 A review quotes the code that it read, so the receipts of a private branch stay private too.
 """
 
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
@@ -37,18 +38,19 @@ def select(remote: Remote, published: Published, ours: Notes, given: Given) -> O
     pending = ours.beyond(published.held)
     about = {line: lines.heading(line)[1] or key for key, new in pending.items() for line in new}
     commits = {name for name in (*about.values(), *pending) if not name.startswith(INDEX)}
-    search = _Search(remote, published, GitHistory(remote.repo, ours))
-    if not (private := search.private(commits, given)):
-        return Outgoing(ours, private)
     # A review speaks of its whole round, and a rewrite may have published only a part of that.
-    reviews = search.reviews(commits)
-    withheld = {signed.line for signed in reviews if not private.isdisjoint(signed.receipt.commits)}
+    rounds = {line: _listed_commits(line) for line in about if lines.heading(line)[0] == "review"}
+    search = _Search(remote, published, GitHistory(remote.repo, ours))
+    if not (private := search.private(commits.union(*rounds.values()), given)):
+        return Outgoing(ours, private)
+    withheld = {line for line, round in rounds.items() if not private.isdisjoint(round)}
+    reviews = lines.only(Review, lines.read_all(withheld).values())
     withheld |= {line for key in private for line in pending.get(key, ())}
     additions = {
         key: {line for line in new if about[line] not in private} - withheld
         for key, new in pending.items()
     }
-    for signed in (signed for signed in reviews if signed.line in withheld):
+    for signed in reviews:
         for key, found in search.excerpt(signed, private, pending).items():
             additions.setdefault(key, set()).update(found)
     additions = {key: found for key, found in additions.items() if found}
@@ -90,7 +92,7 @@ class _Search:
         the published commits, but without a word of what it says.
         """
         review, signer = signed.receipt, signing.signer()
-        if review.excerpt_of or review.key != signer.key:
+        if review.excerpt_of:
             return {}
         known = {finding.id: finding for finding in review.upheld}
         stated = list(findings.statements(review.answer, review.version, known, 0))
@@ -107,7 +109,7 @@ class _Search:
         if not anchors and review.commit in private:
             return {}
         told = [texts[id] for id in anchors if id in texts and private.isdisjoint(about[id])]
-        excerpt = lines.sign(_wordless(signed, anchors, told), signer)
+        excerpt = lines.sign(_wordless(signed, anchors, told, signer.key), signer)
         entries = filing.bare_entries(excerpt, signer).items()
         return {key: found for key, found in entries if key not in private} | {
             review.commit: {excerpt.line}
@@ -123,7 +125,7 @@ class _Search:
         """Return the commits and, if any of `wanted` is left, all that they were made from."""
         return set(commits if wanted.issubset(commits) else self._evidence.lineage(commits))
 
-    def reviews(self, heads: set[str]) -> list[Signed[Review]]:
+    def _reviews(self, heads: set[str]) -> list[Signed[Review]]:
         def reviewed(head: str) -> bool:
             return any(lines.heading(line)[0] == "review" for line in self._history.note(head))
 
@@ -134,7 +136,7 @@ class _Search:
     def _landed(self, private: set[str], given: Sequence[str]) -> set[str]:
         """Return the commits of the private rounds that a squash or a rebase has made public."""
         history, repo, trunk = self._history, self._remote.repo, self._published.trunk
-        bases = set(filter(history.has, {signed.receipt.base for signed in self.reviews(private)}))
+        bases = set(filter(history.has, {signed.receipt.base for signed in self._reviews(private)}))
         tips = [*filter(None, [trunk]), *given]
         if not (bases and tips):
             return set()
@@ -150,7 +152,7 @@ class _Search:
                 for ref, tip in branches
                 if standards.policy.lists_branch(ref.removeprefix(prefix))
             ]
-        landings = Landings(Trunk(history, tips[0], tips[0]), self._evidence, or_by_today=True)
+        landings = Landings(Trunk(history, tips[0], tips[0]), self._evidence, "either")
         found: set[str] = set()
         for commit in {c for base in bases for c in history.range(tips, [base, *searched])}:
             try:
@@ -165,7 +167,15 @@ class _Search:
         return found
 
 
-def _wordless(signed: Signed[Review], anchors: dict[str, list[int]], told: list[Finding]) -> Review:
+def _listed_commits(review: bytes) -> list[str]:
+    """Return the commits that a review's line lists, without the cost of verifying it."""
+    listed = re.search(rb'"commits":\[([0-9a-f",]*)\]', review)
+    return re.findall("[0-9a-f]+", listed[1].decode()) if listed else []
+
+
+def _wordless(
+    signed: Signed[Review], anchors: dict[str, list[int]], told: list[Finding], key: str
+) -> Review:
     """Return a review with only those findings, and with none of its other words."""
     review, none = signed.receipt, Paths(listed=[], total=0)
     rulings = [ruling.model_copy(update={"reason": ""}) for ruling in review.answer.rulings]
@@ -173,6 +183,8 @@ def _wordless(signed: Signed[Review], anchors: dict[str, list[int]], told: list[
     changed = {
         "version": 2,
         "excerpt_of": signed.id,
+        "key": key,
+        "completed": review.completed and key == review.key,  # no ruling borrows another key
         "answer": Answer(summary="", verdicts=review.answer.verdicts, findings=[], rulings=rulings),
         "anchors": anchors,
         "upheld": told,

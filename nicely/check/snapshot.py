@@ -134,6 +134,7 @@ def freeze(host: Host, question: Question, fetched: Fetched, head: str | None = 
     else:
         at_head, branch = repo.head()
         head = head or at_head
+        branch = None if question.published_only else branch  # every clone must sign off alike
     sources: dict[str, Source] = {}
     if fetched.fork:
         sources[f"fork {(fetched.fork.tip or '')[:12]}"] = fetched.fork.lines

@@ -1,7 +1,7 @@
 """Accounting for commits: each is legacy, the adoption, in a passing round, landed, or a gap."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from typing import Literal
 
@@ -37,7 +37,7 @@ class Accounts:
         self._history, self._target = history, target
         self.evidence = Evidence(history)
         self.trunk = Trunk(history, target.trunk, head)
-        self._landings = Landings(self.trunk, self.evidence)
+        self._landings = Landings(self.trunk, self.evidence, "then")
         self._found: dict[str, Landing | None] = {}
         if not (self.trunk.boundary and history.has(self.trunk.boundary)):
             raise Denied("boundary", f"Trunk has no {FILE} with a boundary.", "nicely adopt")
@@ -96,12 +96,13 @@ class Accounts:
         history, found = self._history, dict[str, Account]()
         later = history.range([head], [self.trunk.tip]) if head else []
         self.evidence.load([*later, *commits])
+        not_yet_landed = Landings(self.trunk, self.evidence, "today")
         for tip in dict.fromkeys([*reversed(later), *commits]):
             if found.keys() >= commits:
                 break
             accounts: list[Account] = []
             if self._target.checked_out and tip not in found:  # rounds may have been landed here
-                landing = replace(self._landings, pending=True).find(tip)
+                landing = not_yet_landed.find(tip)
                 accounts += self._accounts(tip, landing) if landing and landing.replayed else ()
             if self.evidence.reviews_at(tip) and (verdict := judge(history, tip, self._target)).ok:
                 accounts.append(Account("reviewed", verdict.round.commits, [verdict]))

@@ -35,6 +35,8 @@ class Round:
     """The target's tip, if the round is a whole branch that is still to be merged."""
     landed_as: str | None = None
     """The commit that ends or landed the round, if that is on the target."""
+    replaying: Sequence[Review] | None = None
+    """After a merge, squash or rebase: the reviews whose change gives the tree that landed."""
     published: bool = False
     """Whether the commits are on the remote's trunk, where they cannot be recreated."""
     named_base_counts: bool = True
@@ -138,7 +140,7 @@ class Case:
         return {*self.lineage, *(anchor.anchor for anchor in self.anchors)}
 
     @cached_property
-    def witnesses(self) -> list[Signed[Review]]:
+    def relevant_reviews(self) -> list[Signed[Review]]:
         """The round's reviews, and those of other branches that its anchors lead to."""
         firsts = {anchor.first for anchor in self.anchors}
         # An earlier review of the same round has the text of what a later one upholds.

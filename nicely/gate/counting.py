@@ -51,7 +51,7 @@ def _other_change(case: Case, review: Review) -> Iterator[Flaw]:
     elif review.base_named and not round.named_base_counts:
         message = "The review's base was chosen with --base, and no passing round ends there."
         yield Flaw("review-stale", "base", message)
-    elif replay.target_has_changed_it(case, review):
+    elif replay.is_other_change(case, review):
         message = "Since the review, the target has gained or undone a part of this change."
         yield Flaw("review-stale", "target", message)
 

@@ -19,7 +19,9 @@ from nicely.receipts.signatures import Signer
 from nicely.receipts.types import Anchor, Answer, Circumstances, Finding, Pointer, Review
 
 _MOST_HEADS = 5
-_MOST_POSITIONS = 100_000
+# These keep a receipt within its limit. Past them an anchor is wider, or a text is not repeated.
+_MOST_POSITIONS = 50_000
+_MOST_TEXT = 128 * 1024
 
 
 def askable(verdict: Verdict) -> dict[str, Finding]:
@@ -39,29 +41,10 @@ def review_receipt(
 
     `verdict` is the fresh one for head. `case` is its own, unless `--base` narrowed the review.
     """
-    round, whole, texts = case.round, verdict.case, askable(verdict)
+    round, whole = case.round, verdict.case
     assert round.base
-    anchoring, anchors, upheld = Anchoring(case), dict[str, list[int]](), []
-    position = {commit: number for number, commit in enumerate(round.commits)}
-    room = _MOST_POSITIONS
-    for id, finding, blocks in findings.statements(answer, 2, texts, whole.policy.min_confidence):
-        if blocks and id not in anchors:
-            is_new = id not in texts or finding is not texts[id]
-            if is_new:
-                commits = anchoring.of_new(finding, round.commits)
-            else:
-                commits = anchoring.of_upheld(verdict.findings[id])
-                told = verdict.findings[id].told_by.receipt
-                if (
-                    told.version == 1
-                    or told.commits[0] != round.commits[0]
-                    or told.commit not in position
-                ):
-                    upheld.append(finding)
-            exact = len(commits) < min(room, len(position))
-            anchors[id] = [position[commit] for commit in commits] if exact else []
-            room -= len(anchors[id])
-    seen = {review_id(signed) for signed in whole.witnesses}
+    anchors, upheld = _anchored(verdict, case, answer)
+    seen = {review_id(signed) for signed in whole.relevant_reviews}
     seen |= {contest.id for contest in whole.contests} | {line.id for _, line in whole.damaged}
     trees = [case.history.tree(commit) for commit in (round.base, *round.commits)]
     return Review(
@@ -98,7 +81,7 @@ def entries(verdict: Verdict, signed: Signed[Review], signer: Signer) -> dict[st
         keys |= {index.blockers_key(review.commits[0])}
         keys |= {index.twin_key(history.tree(review.base), review.tree)}
     found = {key: {pointer} for key in keys if key} | {review.commit: {signed.line}}
-    for anchor, on_its_commit in _anchors(verdict, review, signer.key):
+    for anchor, on_its_commit in _anchor_receipts(verdict, review, signer.key):
         places = [anchor.commit] if on_its_commit else []
         line = lines.sign(anchor, signer).line
         for key in [*places, *map(index.mark_key, anchor.marks[:1])]:
@@ -119,7 +102,33 @@ def bare_entries(signed: Signed[Review], signer: Signer) -> dict[str, set[bytes]
     return found
 
 
-def _anchors(verdict: Verdict, review: Review, key: str) -> Iterator[tuple[Anchor, bool]]:
+def _anchored(
+    verdict: Verdict, case: Case, answer: Answer
+) -> tuple[dict[str, list[int]], list[Finding]]:
+    """Return the anchor of each finding that an answer raises or upholds, and texts to repeat."""
+    anchoring, asked, commits = Anchoring(case), askable(verdict), case.round.commits
+    position = {commit: number for number, commit in enumerate(commits)}
+    anchors: dict[str, list[int]] = {}
+    upheld, positions_left, text_left = [], _MOST_POSITIONS, _MOST_TEXT
+    for id, finding, blocks in findings.statements(answer, 2, asked, case.policy.min_confidence):
+        if not blocks or id in anchors:
+            continue
+        if finding is asked.get(id):
+            anchor = anchoring.of_upheld(verdict.findings[id])
+            # An earlier review of this very round is always read beside this one.
+            told = verdict.findings[id].told_by.receipt
+            at_hand = told.version > 1 and told.commits[0] == commits[0] and told.commit in position
+            if not at_hand and (text_left := text_left - len(finding.model_dump_json())) > 0:
+                upheld.append(finding)
+        else:
+            anchor = anchoring.of_new(finding, commits)
+        exact = len(anchor) < min(positions_left, len(commits))
+        anchors[id] = [position[commit] for commit in anchor] if exact else []
+        positions_left -= len(anchors[id])
+    return anchors, upheld
+
+
+def _anchor_receipts(verdict: Verdict, review: Review, key: str) -> Iterator[tuple[Anchor, bool]]:
     """Yield each anchor receipt once, and whether it goes on its commit as well as in the index."""
     if not (review.anchors or review.answer.rulings):
         return

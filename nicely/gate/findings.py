@@ -41,7 +41,9 @@ class TrackedFinding:
     def resolved_unchanged(self) -> bool:
         """Whether it was resolved although the code was still what had been blocked."""
         ruling = self.resolved_by
-        return bool(ruling and any(same_code(ruling.receipt, s.receipt) for s in self.blocked_by))
+        return bool(
+            ruling and any(same_code(ruling.receipt, s.receipt, self.id) for s in self.blocked_by)
+        )
 
 
 def track(
@@ -51,10 +53,12 @@ def track(
 
     `counting` are the reviews whose rulings count, and `at_head` is the one that counts at head.
     """
-    witnesses = [signed for signed in case.witnesses if signed.receipt.key in case.policy.keys]
+    relevant = [
+        signed for signed in case.relevant_reviews if signed.receipt.key in case.policy.keys
+    ]
     told = {
         finding.id: (finding, signed)
-        for signed in witnesses
+        for signed in relevant
         for finding in (*signed.receipt.upheld, *signed.receipt.answer.findings)
     }
     texts = {id: finding for id, (finding, _) in told.items()}
@@ -62,7 +66,7 @@ def track(
     rulings = _Rulings(case, counting, at_head.receipt if at_head else None)
     own = {signed.id for signed in case.reviews}
     found: dict[str, TrackedFinding] = {}
-    for signed in witnesses:
+    for signed in relevant:
         review = signed.receipt
         stated: Iterable[tuple[str, Finding | None, bool]]
         if review.excerpt_of:
@@ -110,12 +114,14 @@ def statements(
             yield finding.id, finding, True
 
 
-def same_code(one: Review, other: Review) -> bool:
-    """Return whether two reviews were shown the same change. Whitespace plays no part."""
-    mine, theirs = one.circumstances, other.circumstances
-    if mine and theirs:
-        return not set(mine.code).isdisjoint(theirs.code)
-    return one.tree == other.tree
+def same_code(later: Review, block: Review, finding: str) -> bool:
+    """Return whether a review saw the code that another blocked. Whitespace is no change."""
+    now, then = later.circumstances, block.circumstances
+    if not (now and then):
+        return later.tree == block.tree
+    if later.tree == block.tree and set(block.anchor(finding)).issubset(later.commits):
+        return True  # only the base has moved, and the blocked commits have not landed
+    return not set(now.code).isdisjoint(then.code)
 
 
 def unanswered(
@@ -165,8 +171,11 @@ class _Rulings:
         if round.landed_as and self._at_head and finding not in self._asked:
             # What passed when it landed stays covered, unless the finding was known by then
             # and can only be about this round.
-            said = review.circumstances
-            raised_later = said and reaches(case.history, said.target, round.landed_as)
+            said, own = review.circumstances, self._at_head.circumstances
+            passed_as_a_branch = not (own and own.late)
+            raised_later = (
+                passed_as_a_branch and said and reaches(case.history, said.target, round.landed_as)
+            )
             return not raised_later and all(commit in case.lineage for commit in anchor)
         return not case.contained.isdisjoint(anchor)
 
@@ -186,7 +195,7 @@ class _Rulings:
     def _answers(self, ruler: Signed[Review], blocker: Signed[Review], finding: str) -> bool:
         """Return whether a ruling of `resolved` outweighs one review that blocked."""
         case, ruling, block = self._case, ruler.receipt, blocker.receipt
-        saw, unchanged = review_id(blocker) in ruling.saw, same_code(ruling, block)
+        saw, unchanged = review_id(blocker) in ruling.saw, same_code(ruling, block, finding)
         # While the code is unchanged, another key's opinion is no answer.
         if unchanged and ruling.key != block.key and block.key in case.policy.approving_keys:
             return False
@@ -209,14 +218,22 @@ class _Rulings:
         if self._at_head:
             # This was worked out when head was reviewed, and whatever had lapsed was asked again.
             # Relying on that gives one answer in every clone, whichever old commits each has.
-            saw = self._at_head.version == 1 or review_id(ruler) in self._at_head.saw
-            return saw and tracked.id not in self._asked
+            seen_then = self._at_head.saw
+            knew = review_id(ruler) in seen_then and any(
+                review_id(s) in seen_then for s in tracked.blocked_by
+            )
+            return self._at_head.version == 1 or (knew and tracked.id not in self._asked)
         seen = [signed for signed in tracked.blocked_by if review_id(signed) in ruling.saw]
         block = (seen or tracked.blocked_by)[-1].receipt
         if block.tree == ruling.tree:
             return True
-        needed = (block.base, block.tree, ruling.base, ruling.tree, case.round.tree)
-        if not (case.round.base and all(map(case.history.has, needed))):
+        history, trees = case.history, (block.tree, ruling.tree, case.round.tree)
+        here = (
+            history.has(block.base)
+            and history.has(ruling.base)
+            and all(map(history.has_tree, trees))
+        )
+        if not (case.round.base and here):
             return ruling.version == 1 and case.round.tree != block.tree  # as version 1 had it
         fix = self._own_part(block.base, block.tree, ruling.base, ruling.tree)
         since = self._own_part(ruling.base, ruling.tree, case.round.base, case.round.tree)

@@ -20,10 +20,12 @@ class Change(NamedTuple):
 class History(Protocol):
     """A repository and its receipts at one moment. What cannot be read raises `Unavailable`."""
 
-    def has(self, id: str) -> bool:
-        """Return whether that commit or tree is here."""
+    def has(self, commit: str) -> bool:
+        """Return whether that is the ID of a commit that is here."""
 
-    def parents(self, commit: str) -> Sequence[str]: ...
+    def has_tree(self, tree: str) -> bool: ...
+
+    def parents(self, commit: str) -> list[str]: ...
 
     def tree(self, commit: str) -> str: ...
 

@@ -71,7 +71,8 @@ class Judge:
         self._history, self._head, self._target, self._afresh = history, head, target, afresh
         self._trunk = Trunk(history, target.trunk, head)
         self._evidence = Evidence(history)
-        self._landings = Landings(self._trunk, self._evidence, or_by_today=True)
+        self._landings = Landings(self._trunk, self._evidence, "either")
+        self._not_yet_landed = Landings(self._trunk, self._evidence, "today")
         self._fork = history.merge_base(head, target.tip)
 
     def verdict(self) -> Verdict:
@@ -118,11 +119,11 @@ class Judge:
             twins=[h for h in self._landings.twins(start, tree, today.policy) if h != head],
             merges_into=target.tip if whole_branch else None,
             landed_as=head if on_target else None,
+            named_base_counts=bool(target.base) or self._landings.named_base_counts(head, base),
             published=on_target and target.published and not target.release,
         )
         verdict = rules.decide(Case(self._evidence, round, target.contests, self._afresh))
-        policy_file = self._trunk.policies.file
-        return replace(verdict, changes_policy=policy_file(base) != policy_file(head))
+        return replace(verdict, changes_policy=self._changes_policy(base))
 
     def _obstacle(self) -> Verdict | None:
         """Return the denial of a head that can have no round."""
@@ -168,8 +169,15 @@ class Judge:
             review = landing.verdicts[0].review
             said = review and review.receipt.circumstances
             # What passed as a branch passes now, whatever lies below it.
-            if landing.ok and (landing.replayed or (said and not said.late)):
+            if landing.ok and landing.replayed:
                 return self._landed([landing])
+            if (
+                landing.ok
+                and said
+                and not said.late
+                and (own := self.round_from(landing.before)).ok
+            ):
+                return own
             candidates.append(landing)
         # A review made on the target must start at a settled commit.
         bases = dict.fromkeys(s.receipt.base for s in self._evidence.reviews_at(self._head))
@@ -203,7 +211,7 @@ class Judge:
         steps, stuck = self._steps(self._head)
         if stuck is None:
             return self._landed(steps)
-        if failing := next(self._pending.candidates(stuck), None):
+        if failing := next(self._not_yet_landed.candidates(stuck), None):
             return replace(failing.verdicts[0], head=self._head)
         if len(parents := self._history.parents(stuck)) == 2:
             denied = judge(self._history, parents[1], replace(self._target, queue=False))
@@ -230,25 +238,21 @@ class Judge:
         """Return the passing landings from a commit down to the target, and where they ran out."""
         steps: list[Landing] = []
         while not reaches(self._history, self._target.tip, commit):
-            if (landing := self._pending.find(commit)) is None:
+            if (landing := self._not_yet_landed.find(commit)) is None:
                 return steps, commit
             steps.append(landing)
             commit = landing.before
         return steps, None
 
-    @property
-    def _pending(self) -> Landings:
-        return replace(self._landings, pending=True)
-
     def _landed(self, landings: Sequence[Landing]) -> Verdict:
         heads = [v.round.head for landing in landings if landing.replayed for v in landing.verdicts]
-        policy_file = self._trunk.policies.file
+        changed = self._changes_policy(landings[-1].before)
         return replace(
-            landings[0].verdicts[0],
-            head=self._head,
-            landed_from=heads,
-            changes_policy=policy_file(landings[-1].before) != policy_file(self._head),
+            landings[0].verdicts[0], head=self._head, landed_from=heads, changes_policy=changed
         )
+
+    def _changes_policy(self, base: str) -> bool:
+        return self._trunk.policies.file(base) != self._trunk.policies.file(self._head)
 
     def _notices(self, verdict: Verdict) -> list[str]:
         policies = self._trunk.policies

@@ -13,12 +13,12 @@ from nicely.gate.history import Change, History, reaches
 from nicely.receipts.types import Review
 
 
-class Proof(Enum):
-    """How a reviewed tree may be come by. Carrying the change back from trunk always may."""
+class TreeSource(Enum):
+    """Where the reviewed tree may come from, when a result is compared with it."""
 
-    WHOLE = auto()  # no other way, so the tree holds the whole change and trunk had none of it
-    ANY_CLONE = auto()  # also as the result itself
-    THIS_CLONE = auto()  # also from the reviewed commits, if they are here
+    CARRIED_BACK = auto()  # only from the result, with trunk's own changes taken out of it
+    OR_RESULT = auto()  # also the result as it is, which every clone has
+    OR_OWN_COMMITS = auto()  # also the reviewed commits, if this clone has them
 
 
 class Diff(NamedTuple):
@@ -55,9 +55,7 @@ def reviewed_changes(history: History, review: Review) -> Iterator[tuple[str, st
         yield said.target, said.merged
 
 
-def replay(
-    history: History, review: Review, before: str, result: str, proof: Proof = Proof.THIS_CLONE
-) -> bool:
+def replay(history: History, review: Review, before: str, result: str, source: TreeSource) -> bool:
     """Return whether the reviewed change, made on the commit `before`, gives the tree `result`."""
     if history.has(review.commit) and history.tree(review.commit) != review.tree:
         return False
@@ -66,12 +64,12 @@ def replay(
         if not reaches(history, before, start):
             continue
         old = history.tree(start)
-        known = proof is not Proof.WHOLE and end == result
-        known = known or (proof is Proof.THIS_CLONE and _obtain(history, review, end))
+        known = source is not TreeSource.CARRIED_BACK and end == result
+        known = known or (source is TreeSource.OR_OWN_COMMITS and _obtain(history, review, end))
         if (
             (known or history.merge(trunk, old, result) == end)
             and history.merge(old, trunk, end) == result
-            and not _had_it_before(history, start, before, history.changes(trunk, result))
+            and not _landed_and_was_undone(history, start, before, history.changes(trunk, result))
         ):
             return True
     return False
@@ -85,15 +83,18 @@ def merged_into(history: History, review: Review, before: str, tree: str) -> str
     return None
 
 
-def target_has_changed_it(case: Case, review: Review) -> bool:
-    """Return whether merging today would do something that cannot be shown to be what was reviewed.
+def is_other_change(case: Case, review: Review) -> bool:
+    """Return whether the round changes its target in a way that this review cannot vouch for.
 
-    That happens when the target has since gained or undone a part of the change. Denying the
+    That happens when the target has since gained or undone a part of the change. Denying such a
     branch now is what lets every branch that passes still pass after it has landed.
     """
     history, round, said = case.history, case.round, review.circumstances
-    tip = round.merges_into
-    if tip is None or round.diff is None or tip == (said.target if said else review.base):
+    if round.replaying is not None:
+        return review not in round.replaying
+    if (tip := round.merges_into) is None or round.diff is None:
+        return bool(round.diff and said and said.diff_from != round.diff[0])
+    if tip == (said.target if said else review.base):
         return False
     plain = round.diff[0] == history.tree(review.base)
     if plain and not said:
@@ -102,26 +103,28 @@ def target_has_changed_it(case: Case, review: Review) -> bool:
     untouched = all(history.file(target, change.path) == change.old for change in own)
     if plain and said and said.diff_from == round.diff[0] and untouched:
         since = said.target if said.merged and reaches(history, tip, said.target) else review.base
-        return _had_it_before(history, since, tip, own)
+        return _landed_and_was_undone(history, since, tip, own)
     merged = history.merge(round.diff[0], target, round.tree)
     if merged is None or merged == target:
         return False  # it cannot be merged as it is, or there is nothing left to merge
     if not said:
-        return not replay(history, review, tip, merged)
+        return not replay(history, review, tip, merged, TreeSource.OR_OWN_COMMITS)
     listed = case.evidence.indexed(index.change_key(history, target, merged))
     findable = any(signed.receipt.commit == review.commit for signed in listed)
-    return not (findable and replay(history, review, tip, merged, Proof.ANY_CLONE))
+    return not (findable and replay(history, review, tip, merged, TreeSource.OR_RESULT))
 
 
 def _obtain(history: History, review: Review, tree: str) -> bool:
     """Return whether a reviewed tree is here, after redoing the merge that gave it if need be."""
     said = review.circumstances
-    if said and tree == said.merged and not history.has(tree) and history.has(review.commit):
+    if said and tree == said.merged and not history.has_tree(tree) and history.has(review.commit):
         changes.merged_tree(history, said.target, review.commit)
-    return history.has(tree)
+    return history.has_tree(tree)
 
 
-def _had_it_before(history: History, start: str, tip: str, change: Sequence[Change]) -> bool:
+def _landed_and_was_undone(
+    history: History, start: str, tip: str, change: Sequence[Change]
+) -> bool:
     """Return whether trunk had this change after `start` and undid it. An approval lands once."""
     earlier = history.range([tip], [start]) if change and tip != start else []
     return any(

@@ -22,7 +22,11 @@ def decide(case: Case) -> Verdict:
         *author_missing(case),
         *(review_missing(case) if review is None else ()),
         *(_flawed(case, flaw) for flaw in flaws),
-        *(problem for finding in tracked.values() for problem in finding_open(case, finding)),
+        *(
+            problem
+            for finding in tracked.values()
+            for problem in finding_open(case, finding, at_head)
+        ),
         *(contest_open(case, contest) for contest in contests),
         *receipt_damaged(case, counting_reviews),
         *receipt_removed(case),
@@ -64,7 +68,9 @@ def review_missing(case: Case) -> Iterator[Problem]:
     yield Problem("review-missing", "reviewer", case.round.head, message, another_review(case))
 
 
-def finding_open(case: Case, tracked: TrackedFinding) -> Iterator[Problem]:
+def finding_open(
+    case: Case, tracked: TrackedFinding, at_head: Signed[Review] | None
+) -> Iterator[Problem]:
     if tracked.held_by is None:
         return
     holder, finding = tracked.held_by.receipt, tracked.finding
@@ -79,7 +85,11 @@ def finding_open(case: Case, tracked: TrackedFinding) -> Iterator[Problem]:
         remedy = Remedy(Action.SYNC, holder.commit)
     else:
         message, remedy = tracked.title, another_review(case)
-        if holder.tree == case.round.tree and len(case.policy.approving_keys) > 1:
+        unchanged = holder.tree == case.round.tree
+        unchanged = (
+            findings.same_code(at_head.receipt, holder, tracked.id) if at_head else unchanged
+        )
+        if unchanged and len(case.policy.approving_keys) > 1:
             message += f" (until the code changes, only the key `{name}` can resolve it)"
     yield Problem("finding-open", "findings", holder.commit, message, remedy, tracked.id)
 

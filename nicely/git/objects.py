@@ -78,6 +78,11 @@ class Objects:
         return self.odb.exists(Oid(hex=sha))
 
     @reading
+    def kind(self, id: str) -> int | None:
+        """Return the type of that object, or None if it is not here."""
+        return self.odb.read_header(Oid(hex=id))[0] if len(id) == 40 and self.has(id) else None
+
+    @reading
     def commit(self, sha: str) -> Commit:
         found = self.raw[sha]
         if not isinstance(found, Commit):

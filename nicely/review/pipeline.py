@@ -10,6 +10,7 @@ from nicely.check import fork_receipts, snapshot
 from nicely.check.report import Report, check, check_again
 from nicely.check.snapshot import Snapshot
 from nicely.gate import filing
+from nicely.gate.changes import changed_lines, own_changes
 from nicely.gate.judge import judge_part
 from nicely.gate.verdict import Action, Verdict
 from nicely.receipts import lines
@@ -115,6 +116,9 @@ def _prepare(earlier: Snapshot, narrowed: str | None) -> tuple[Report, Verdict, 
         if len(shown.round.commits) > limits.REVIEW_COMMITS:
             message = f"One review covers at most {limits.REVIEW_COMMITS:,} commits."
             raise Unavailable("too-large", message)
+        if frozen.repo.partial:  # anchors need these files, so fetch them before anything is spent
+            files = [c for sha in shown.round.commits for c in own_changes(frozen.history, sha)]
+            changed_lines(frozen.history, files)
         description = frozen.pull.title_and_body if frozen.pull else None
         return whole, shown, request.build(frozen.history, whole.verdict, shown, description)
 

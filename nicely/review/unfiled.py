@@ -51,7 +51,7 @@ def file(repo: Repo, room: Path, verdict: Verdict, signed: Signed[Review], signe
     try:
         _add(repo, verdict, signed, signer)
     except (OSError, NicelyError) as error:
-        why = error.message if isinstance(error, NicelyError) else error.strerror
+        why = error.message if isinstance(error, NicelyError) else error.strerror or str(error)
         outcome = "blocks" if signed.receipt.blocks else "does not block"
         message = f"The review, which {outcome}, could not be filed: {why}"
         if room.exists() and _reviews(room):

@@ -137,3 +137,12 @@ def test_a_round_squashed_onto_a_release_branch_is_published(work):
     )
     work.nicely("sync")
     work.clone("fresh", "-b release/1").finish()
+
+
+def test_an_unrecorded_commit_keeps_the_review_of_its_round_private(work):
+    work.sh(f"git switch -qc private; change plan.txt {SECRET}")
+    work.session("change public.txt")
+    work.nicely("review shell -- sh -c", f"reviewer | sed s/Looked/{SECRET}/")
+    work.session("git switch -qC topic main; git cherry-pick private")
+    work.nicely("push")
+    assert SECRET not in on_the_remote(work)

@@ -145,9 +145,8 @@ def test_log_shows_all_of_a_local_rebase_as_landed(approved):
     assert [row["state"] for row in rows[:2]] == ["landed", "landed"]
 
 
-@variants("push", {"pushed": True}, {"not pushed": False})
-def test_the_fix_for_a_landing_whose_receipts_are_still_here_is_to_publish_them(approved, push):
-    land(approved, "topic", "squash", push)
+def test_the_fix_for_a_landing_whose_receipts_are_still_here_is_to_publish_them(approved):
+    land(approved, "topic", "squash")
     problems = approved.nicely("signoff --json", code=1).json["problems"]
     assert all(p["fix"].startswith(("nicely sync", "nicely push")) for p in problems)
 

@@ -87,12 +87,14 @@ class MemoryHistory:
         for key, lines in entries.items():
             self.notes[key] |= lines
 
-    def has(self, id):
-        exists = id in self.objects.commits or id in self.objects.trees
-        return exists and (self._present is None or id in self._present)
+    def has(self, commit):
+        return commit in self.objects.commits and (self._present is None or commit in self._present)
+
+    def has_tree(self, tree):
+        return tree in self.objects.trees and (self._present is None or tree in self._present)
 
     def _need(self, *ids):
-        assert all(map(self.has, ids)), "the gate read an object that this clone lacks"
+        assert all(self.has(id) or self.has_tree(id) for id in ids), "this clone lacks an object"
 
     def parents(self, commit):
         self._need(commit)
