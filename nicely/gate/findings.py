@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 
 from nicely.gate import changes
 from nicely.gate.case import Case, TrackedContest, review_id
@@ -158,7 +157,7 @@ class _Rulings:
             for ruling in signed.receipt.answer.rulings:
                 if ruling.ruling == "resolved":
                     self._resolving.setdefault(ruling.id, []).append(signed)
-        self._lineage = cache(lambda *commits: case.evidence.lineage(commits).keys())
+        self._unreviewed: dict[str, set[str]] = {}
 
     def holds(self, blocker: Signed[Review], finding: str, *, filed_here: bool) -> bool:
         """Return whether a review's finding is about code that the round holds."""
@@ -199,7 +198,10 @@ class _Rulings:
         # While the code is unchanged, another key's opinion is no answer.
         if unchanged and ruling.key != block.key and block.key in case.policy.approving_keys:
             return False
-        unreviewed = self._lineage(*case.round.commits) - self._lineage(*ruling.commits)
+        if ruler.id not in self._unreviewed:  # the branch's commits that the ruling's round lacked
+            mine, theirs = map(case.evidence.lineage, (case.round.commits, ruling.commits))
+            self._unreviewed[ruler.id] = mine.keys() - theirs
+        unreviewed = self._unreviewed[ruler.id]
         if self._at_head and self._at_head.version == 1:  # so that it means what it meant
             undone = not unchanged and case.round.tree == block.tree
             return saw and block.commit not in unreviewed and not undone

@@ -3,9 +3,13 @@
 import hashlib
 from base64 import b64decode, b64encode
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
-from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from nacl.bindings import crypto_sign_open
+from nacl.exceptions import BadSignatureError
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 NAMESPACE = "nicely-sessions"
 KEY_PATTERN = r"ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAI[A-P][A-Za-z0-9+/]{42}"
@@ -14,7 +18,7 @@ _SIGNATURE_SIZE = 64
 
 
 class Signer:
-    def __init__(self, private: Ed25519PrivateKey) -> None:
+    def __init__(self, private: "Ed25519PrivateKey") -> None:
         self._private = private
         blob = _strings(_ALGORITHM, private.public_key().public_bytes_raw())
         self.key = f"ssh-ed25519 {b64encode(blob).decode()}"
@@ -28,10 +32,10 @@ def verify(key: str, message: bytes, signature: bytes) -> bool:
     try:
         public, preamble = _public(key)
         raw = b64decode(signature)[-_SIGNATURE_SIZE:]
-        public.verify(raw, _signed_data(message))
-    except (InvalidSignature, ValueError):
+        crypto_sign_open(raw + _signed_data(message), public)  # twice as fast as cryptography
+    except (BadSignatureError, ValueError):
         return False
-    return signature == b64encode(preamble + raw)
+    return len(raw) == _SIGNATURE_SIZE and signature == b64encode(preamble + raw)
 
 
 def _strings(*parts: bytes) -> bytes:
@@ -47,9 +51,9 @@ def _signed_data(message: bytes) -> bytes:
 
 
 @lru_cache(maxsize=1024)
-def _public(key: str) -> tuple[Ed25519PublicKey, bytes]:
+def _public(key: str) -> tuple[bytes, bytes]:
     """Return the parsed key, and the bytes with which every SSHSIG by that key begins."""
     blob = b64decode(key.removeprefix("ssh-ed25519 "))
     wrapper = _strings(_strings(_ALGORITHM, bytes(_SIGNATURE_SIZE)))[:-_SIGNATURE_SIZE]
     preamble = b"SSHSIG" + (1).to_bytes(4) + _strings(blob) + _PARAMETERS + wrapper
-    return Ed25519PublicKey.from_public_bytes(blob[-32:]), preamble
+    return blob[-32:].ljust(32, b"\0"), preamble

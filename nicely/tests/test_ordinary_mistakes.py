@@ -41,7 +41,7 @@ def test_every_help_has_an_example_that_parses(name, tmp_path):
 def test_help_and_version_load_no_heavy_library(option):
     argv = [sys.executable, "-X", "importtime", "-m", "nicely", *option.split()]
     loaded = subprocess.run(argv, capture_output=True, text=True, check=True).stderr
-    assert "typer" in loaded and not re.search(r"\b(pygit2|cryptography|httpx)\b", loaded)
+    assert "typer" in loaded and not re.search(r"\b(pygit2|cryptography|nacl|httpx)\b", loaded)
 
 
 def test_git_nicely_and_completion(tmp_path):
