@@ -5,17 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nicely.gate.verdict import Action, Remedy
-from nicely.tests.rigs.gate import ALICE, BOB, CI, STRANGER, Repository, finding
+from nicely.tests.rigs.gate import ALICE, BOB, BUG, CI, STRANGER, Repository, written
 
-BUG = finding(path="b", line=1)
 OTHER = "0" * 40
-
-
-def written(**settings):
-    """A round of two commits, the second of which holds the defect that `BUG` is about."""
-    repo = Repository(**settings)
-    repo.a, repo.b = repo.commit({"a": ["one"]}, session="wrote-a"), repo.commit({"b": ["bug"]})
-    return repo
 
 
 @pytest.fixture
@@ -40,6 +32,8 @@ def blocked(repo):
         ({"completed": False}, "review-incomplete", "completed"),
         ({"shortfalls": ["A document is missing."]}, "review-incomplete", "context"),
         ({"rubrics": ["correctness", "tests"]}, "review-incomplete", "verdicts"),
+        ({"rubrics": []}, "review-incomplete", "verdicts"),
+        ({"excerpt_of": "0" * 64}, "review-incomplete", "excerpt"),
         ({"circumstances": "a part"}, "review-incomplete", "part"),
         ({"source": "fork"}, "review-incomplete", "source"),
         ({"source": "resume"}, "review-incomplete", "source"),
@@ -57,6 +51,7 @@ def test_a_flawed_review_names_its_field_and_supersedes_nothing(repo, changed, r
     changed = {name: special.get(name, value) for name, value in changed.items()}
     repo.add_review(good, changed | {"saw": [good.id]}, STRANGER if "key" in changed else ALICE)
     assert [(p.rule, p.field) for p in repo.verdict().problems] == [(rule, field)]
+    assert not repo.verdict().counts
     repo.history.add(entries)
     assert repo.verdict().review == good and repo.verdict().ok
 

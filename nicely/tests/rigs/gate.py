@@ -7,7 +7,8 @@ from functools import cache
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from nicely.gate import filing, replay
-from nicely.gate.judge import Target, judge
+from nicely.gate.accounts import Accounts
+from nicely.gate.judge import Target, judge, judge_part
 from nicely.receipts import lines
 from nicely.receipts.signatures import Signer
 from nicely.receipts.types import (
@@ -93,6 +94,11 @@ class Repository:
             self.record(self.head, **authorship)
         return self.head
 
+    def land(self, edits=None, *merged):
+        """Move trunk and head to a new commit that has no receipt, as a forge's has none."""
+        self.trunk = self.commit(edits, on=self.trunk, merging=merged, recorded=False)
+        return self.trunk
+
     def record(self, commit, session=None, by=ALICE, replaces=(), **fields):
         session = session or f"wrote-{commit[:8]}"
         signed = _authorship(commit, session, by, tuple(replaces), json.dumps(fields))
@@ -106,15 +112,25 @@ class Repository:
     def rules(self, head=None, **options):
         return [problem.rule for problem in self.verdict(head, **options).problems]
 
-    def review(self, head=None, said=None, by=ALICE, changed=None, file=True, **items):
+    def audit(self, *commits):
+        """Return the state that `audit` gives each of these trunk commits."""
+        newest_first = self.history.range([self.trunk], [self.boundary])[::-1]
+        accounts = Accounts(self.history, self.trunk, Target(self.trunk)).walk(newest_first)
+        states = {commit: account.state for account in accounts for commit in account.commits}
+        return [states[commit] for commit in commits]
+
+    def review(self, head=None, said=None, by=ALICE, changed=None, file=True, base=None, **items):
         """Review as the pipeline does. `changed` overrides fields of the receipt before signing."""
         verdict = self.verdict(head, afresh=True)
+        shown = (
+            judge_part(self.history, verdict.head, Target(self.trunk), base) if base else verdict
+        )
         nothing = Paths(listed=[], total=0)
         circumstances = {"made_at": 0, "target": self.trunk, "part": None, "receipt_set": None}
         receipt = filing.review_receipt(
             verdict,
-            verdict.case,
-            replay.reviewers_diff(verdict.case),
+            shown.case,
+            replay.reviewers_diff(shown.case),
             said or answer(**items),
             circumstances | {"excluded": nothing, "unreadable": nothing},
             key=by.key,
@@ -140,6 +156,18 @@ class Repository:
         """Put a review on its head alone, even one that the product could never have made."""
         signed = lines.sign(like.receipt.model_copy(update=changed), by)
         self.history.add({signed.receipt.commit: {signed.line}})
+        return signed
+
+    def review_in_version_1(self, by=ALICE, changed=None, **items):
+        like, _ = self.review(by=by, changed=changed, file=False, **items)
+        older = {"version": 1, "circumstances": None, "anchors": {}, "upheld": []}
+        return self.add_review(like, older, by)
+
+    def remove(self, signed, key=None):
+        """Take a receipt out of the notes after it was published."""
+        key = key or signed.receipt.commit
+        self.history.notes[key].remove(signed.line)
+        self.history.gone[key].add(signed.line)
 
     def contest(self, finding, by=ALICE):
         first = self.verdict().round.commits[0]
@@ -152,3 +180,13 @@ class Repository:
 
     def fresh_clone(self, *tips):
         return MemoryHistory(self.objects, self.history.notes, [self.trunk, *tips])
+
+
+BUG = finding(path="b", line=1)
+
+
+def written(**settings):
+    """A round of two commits, the second of which holds the defect that `BUG` is about."""
+    repo = Repository(**settings)
+    repo.a, repo.b = repo.commit({"a": ["one"]}, session="wrote-a"), repo.commit({"b": ["bug"]})
+    return repo
