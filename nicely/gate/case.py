@@ -125,9 +125,10 @@ class Case:
     def anchors(self) -> list[Anchor]:
         """The statements by enrolled keys that this round holds code that a finding is about."""
         found = [s.receipt for s in only(Anchor, self.entries) if s.receipt.commit in self.lineage]
-        # A landed round is not searched again: its review says what the search found.
-        searched = self.round.landed_as and self.evidence.reviews_at(self.round.head)
-        if self.round.diff and (self.afresh or not searched):
+        # A landed round need not be searched again if the search at its review found nothing.
+        at_head = self.evidence.reviews_at(self.round.head) if self.round.landed_as else []
+        asked = any(made.asked for signed in at_head if (made := signed.receipt.circumstances))
+        if self.round.diff and (self.afresh or asked or not at_head):
             changed = changes.changed_lines(self.history, self.history.changes(*self.round.diff))
             marks = {line.mark for line in changed}
             alike = self.evidence.anchors(map(index.mark_key, marks))

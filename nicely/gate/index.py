@@ -48,8 +48,12 @@ def blockers_key(first: str) -> str:
 
 
 def mark_key(mark: str) -> str:
-    """Return the key for the anchors whose first mark this is. A mark is a digest already."""
-    return INDEX + mark * 4
+    """Return the key for the anchors whose first mark this is. A mark is a digest already.
+
+    A check looks up every changed line. The fixed first digit keeps those lookups within a
+    sixteenth of the index's folders.
+    """
+    return INDEX + f"0{mark * 4}"[:40]
 
 
 def _key(*parts: object) -> str:

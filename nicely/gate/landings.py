@@ -141,14 +141,13 @@ class Landings:
             if review.commit != commit and (line := self._trunk_commits(review, commit, depth)):
                 matches.setdefault((Described.by(review), tuple(line)), []).append(review)
         # Every review of this same change is heard, so an old approval cannot outrank a block.
-        same_change = [signed.receipt for signed in evidence.reviews_at(commit)]
-        same_change += [review for reviews in matches.values() for review in reviews]
+        same_change = [review for reviews in matches.values() for review in reviews]
         # The head that was merged comes first, and then the round that explains the most.
         for match in sorted(matches, key=lambda m: (m[0].head not in parents, -len(m[1]))):
             described, (before, *commits) = match
-            if verdict := self._judge(
-                described, before, commit, depth, matches[match], same_change
-            ):
+            on_trunk = (s.receipt for landed in commits for s in evidence.reviews_at(landed))
+            heard = [*same_change, *on_trunk]
+            if verdict := self._judge(described, before, commit, depth, matches[match], heard):
                 yield Landing([verdict], commits, before, replayed=True)
 
     def _trunk_commits(self, review: Review, commit: str, depth: int) -> list[str] | None:
@@ -156,10 +155,9 @@ class Landings:
         history, line = self._history, [commit]
         if not self._lists_what_was_merged(review, commit):
             return None
-        # A merge lands in one commit. A rebase makes no more commits than the round had, and
-        # none of them is a merge or was reviewed where it stands.
+        # A merge lands in one commit. A rebase makes no merges, and at most the round's commits.
         while len(line) <= len(review.commits) and (parents := history.parents(line[-1])):
-            if len(line) > 1 and (len(parents) > 1 or self._evidence.reviews_at(line[-1])):
+            if len(line) > 1 and len(parents) > 1:
                 break
             line.append(parents[0])
             if len(parents) > 1:
@@ -174,10 +172,15 @@ class Landings:
                     for n in range(1, length)
                     if self._other_rounds_cover(line[length], line[n], review, depth)
                 )
-                return line[next(lower, length) :: -1]
+                own = next(lower, length)
+                # A change that comes to nothing cannot vouch for undoing another round.
+                if own == length or history.tree(line[length]) != result:
+                    return line[own::-1]
         # Trunk had a part of the change already, so the line ends where another round's does.
         ends = (n for n in lengths[:-1] if self._before_other_round(line[n], review, depth))
         for length in lengths[: next(ends, None)][::-1]:
+            if history.tree(line[length]) == result and not history.parents(commit)[1:]:
+                continue  # trunk had all of it, so only a merge could have landed it
             if replay.replay(history, review, line[length], result, TreeSource.OR_OWN_COMMITS):
                 return line[length::-1]
         return None

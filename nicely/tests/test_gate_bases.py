@@ -30,9 +30,8 @@ def remedies(repo, head=None, **target):
 
 
 def is_settled(repo, commit):
-    return Landings(Trunk(repo.history, repo.trunk, None), Evidence(repo.history)).is_settled(
-        commit
-    )
+    trunk = Trunk(repo.history, repo.trunk, None)
+    return Landings(trunk, Evidence(repo.history), "either").is_settled(commit)
 
 
 def test_a_branch_cannot_bring_its_own_policy_once_trunk_has_had_one():

@@ -108,6 +108,29 @@ def test_a_rebase_does_not_cover_a_commit_that_is_blocked_where_it_stands(approv
     assert approved.audit(lower) == ["gap"]
 
 
+def test_a_review_that_failed_to_finish_does_not_uncover_a_rebased_commit(approved):
+    approved.land(OTHER)
+    rebased = [approved.land(A), approved.land(B)]
+    approved.review(rebased[0], changed={"completed": False})
+    assert approved.audit(*rebased) == ["landed", "landed"]
+
+
+def test_an_approval_does_not_cover_undoing_its_change_and_landing_it_again(approved):
+    commits = [approved.land(edits) for edits in (A | B, {"a": None, "b": None}, A | B)]
+    assert approved.audit(*commits)[:2] == ["landed", "gap"]
+    assert approved.rules()
+
+
+def test_landing_does_not_free_a_reindented_copy_that_another_key_resolved():
+    repo, reindented = Repository(), {"b": ["  bug"]}
+    repo.commit(B)
+    repo.review(finds=[BUG])
+    repo.commit(reindented, on=repo.trunk)
+    repo.review(resolves=[BUG], by=BOB)
+    assert repo.rules()
+    assert repo.audit(repo.land(reindented)) == ["gap"]
+
+
 def test_a_rebase_that_drops_a_commit_which_trunk_has_is_still_found():
     repo = Repository()
     for edits in (A, B, OTHER):
