@@ -2,8 +2,8 @@
 
     python scripts/fuzz.py receipt|journal|policy|bundle [SECONDS] [LIBFUZZER OPTIONS]
 
-The seeds come from a real round, recorded in a scratch repository. An input that fails is saved
-in the current folder; add it to a test.
+The seeds come from a real round, recorded in a scratch repository, and from one in memory. An
+input that fails is saved in the current folder; add it to a test.
 """
 
 import json
@@ -14,7 +14,6 @@ import sys
 import tempfile
 from base64 import b64decode
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 
 import atheris  # type: ignore[import-untyped,import-not-found,unused-ignore]
@@ -24,12 +23,10 @@ with atheris.instrument_imports(include=["nicely", "tomllib"]):
 
     from nicely import harnesses
     from nicely.capture import journal
-    from nicely.gate import policy, rules
-    from nicely.gate.case import Case, Note, Round
+    from nicely.gate import policy
     from nicely.receipts import bundle, lines
-    from nicely.receipts.types import Authorship, Review
-    from nicely.store import signing
     from nicely.system.errors import Denied, Unavailable
+    from nicely.tests.rigs import gate
 
     for name in harnesses.NAMES:
         harnesses.get(name)
@@ -49,7 +46,7 @@ nicely export ../blocked
 git switch -qc clean main; nicely author shell -- change d; nicely review shell -- reviewer
 nicely export ../passing
 """
-signer = cache(signing.signer)
+SIGNER = gate.ALICE
 
 
 def record(folder: Path) -> None:
@@ -64,19 +61,22 @@ def record(folder: Path) -> None:
 
 def signed(body: bytes) -> bytes:
     """A well-signed line, which reaches the code behind the signature check."""
-    return b'{"receipt":%b,"signature":"%b"}' % (body, signer().sign(body))
+    return b'{"receipt":%b,"signature":"%b"}' % (body, SIGNER.sign(body))
 
 
 def receipt(folder: Path) -> Target:
-    passing = (folder / "passing").read_bytes().splitlines()[1:]
-    genuine = {*passing, *(folder / "blocked").read_bytes().splitlines()[1:]}
-    (author,) = lines.only(Authorship, map(lines.read, passing))
-    good = lines.only(Review, map(lines.read, passing))[0].receipt
-    round = Round(good.base, good.commit, good.tree, good.commits)
-    terms = policy.parse((folder / "work/.nicely.toml").read_bytes(), "")
+    repo = gate.Repository()
+    repo.commit({"a": ["work"]}, session="author")
+    approval, _ = repo.review(file=False)
+    good, authored = approval.receipt, repo.history.notes[repo.head]
+    genuine = {approval.line}
+    for name in ("passing", "blocked"):
+        genuine.update((folder / name).read_bytes().splitlines()[1:])
+    genuine = {line for line in genuine if line.startswith(b'{"receipt":')}
 
-    def passes(entry: lines.Entry) -> bool:
-        return rules.decide(Case(round, {good.commit: Note([author, entry])}, terms)).ok
+    def passes(line: bytes) -> bool:
+        repo.history.notes[repo.head] = authored | {line}
+        return not repo.rules()
 
     def check(data: bytes) -> None:
         for line, entry in lines.read_all(lines.split(data)).items():
@@ -84,23 +84,23 @@ def receipt(folder: Path) -> Target:
         try:
             entry = lines.read(signed(data))
         except Unavailable:
-            assert json.loads(data)["key"] != signer().key or json.loads(data)["version"] > 1
+            assert json.loads(data)["key"] != SIGNER.key or json.loads(data)["version"] > 1
             return
         if isinstance(entry, lines.Signed):
             assert entry.receipt.kind == "optional" or entry.receipt.model_dump(
                 exclude_unset=True
             ) == json.loads(data), "a value was coerced"
-        if passes(entry):
+        if passes(signed(data)):
             said = json.loads(data)
             for field in ("kind", "commit", "base", "tree", "key", "harness", "source"):
                 assert said[field] == getattr(good, field), field
-            assert said["completed"] is True and said["session"] != author.receipt.session
+            assert said["completed"] is True and said["session"] != "author"
             verdicts = said["answer"]["verdicts"]
             assert {verdict["verdict"] for verdict in verdicts} == {"approve"}
             assert set(said["rubrics"]) <= {verdict["rubric"] for verdict in verdicts}
             assert not any(finding["required"] for finding in said["answer"]["findings"])
 
-    assert any(passes(lines.read(line)) for line in passing)
+    assert passes(approval.line)
     return check, [*genuine, *map(lines.body, genuine)]
 
 

@@ -13,8 +13,9 @@ from pathlib import Path
 
 import pytest
 
-from nicely.gate import policy
+from nicely.gate import index, policy
 from nicely.receipts import bundle, lines, record
+from nicely.receipts.types import Anchor
 from nicely.tests.rigs.project import NOTES, ROOT, TESTDATA
 
 SECRET = "made-up-secret-0123456789"
@@ -98,6 +99,22 @@ def test_stored_formats_only_grow():
         record.place(opened.review.receipt.answer.findings[0]),
         1,
     )
+
+
+def test_version_2_opens_whole():
+    frozen = TESTDATA / "frozen" / "v2"
+    stored = (frozen / "receipts.jsonl").read_bytes().splitlines()
+    entries = [lines.read(line) for line in stored if lines.heading(line)[0] != "pointer"]
+    assert {entry.receipt.kind for entry in entries} == {"author", "review", "contest", "anchor"}
+    for entry in entries:
+        assert json.loads(entry.line)["receipt"].items() <= entry.receipt.model_dump().items()
+    opened = record.unseal((frozen / "record.md").read_text())
+    assert opened.review.line in stored and opened.review.receipt.upheld
+    head = (frozen / "head").read_text().strip()
+    notes = bundle.read((frozen / "bundle.jsonl").read_bytes(), head, "frozen").notes
+    assert opened.review.line in notes[head]
+    marked = [anchor for anchor in lines.only(Anchor, entries) if anchor.receipt.marks]
+    assert any(a.line in notes.get(index.mark_key(a.receipt.marks[0]), ()) for a in marked)
 
 
 def test_reviewer_output_is_hostile(work):
