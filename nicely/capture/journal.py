@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from nicely import harnesses
-from nicely.git.repo import ZERO, Repo
+from nicely.git.repo import ZERO
 from nicely.receipts import strict
 
 if TYPE_CHECKING:
@@ -133,10 +133,6 @@ class Pending:
 def progress_file(path: Path) -> Path:
     """Return the file that says how much of a journal has been recorded."""
     return path.with_suffix(".done")
-
-
-def folder(repo: Repo) -> Path:
-    return repo.state / "journals"
 
 
 def environment(path: Path) -> dict[str, str]:

@@ -41,7 +41,7 @@ def open_journal(repo: Repo, harness: str) -> Path:
     if squashed.exists() and (head := repo.find("HEAD")):
         sources = re.findall(r"^commit ([0-9a-f]{40})$", squashed.read_text(errors="replace"), re.M)
         header += [f"staged {source} {head}" for source in sources]
-    path = journal.folder(repo) / f"{uuid.uuid4().hex}{journal.SUFFIX}"
+    path = repo.journals / f"{uuid.uuid4().hex}{journal.SUFFIX}"
     path.parent.mkdir(parents=True, exist_ok=True)
     journal.append(path, *header)
     return path

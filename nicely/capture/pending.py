@@ -1,4 +1,4 @@
-"""Which journals hold something that is not yet a receipt. With none, this costs one listing."""
+"""Which journals hold something that is not yet a receipt."""
 
 import contextlib
 import os
@@ -16,9 +16,7 @@ _ABANDONED_SECONDS = 90 * 24 * 3600
 
 def flush(repo: Repo) -> None:
     """Record all that any session of this repository has captured so far."""
-    found = [
-        _pending(repo, path) for path in sorted(journal.folder(repo).glob(f"*{journal.SUFFIX}"))
-    ]
+    found = [_pending(repo, path) for path in sorted(repo.journals.glob(f"*{journal.SUFFIX}"))]
     journals = [pending for pending in found if pending]
     if any(pending.claims for pending in journals):
         from nicely.capture.recorder import record

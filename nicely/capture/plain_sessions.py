@@ -21,7 +21,7 @@ _VARIABLES = tuple(dict.fromkeys((*harnesses.AGENT_MARKERS, *_VERSION_VARIABLES,
 
 
 def starts_file(repo: Repo) -> Path:
-    return journal.folder(repo) / "hooks.starts"
+    return repo.journals / "hooks.starts"
 
 
 def marks_in_shell() -> str:

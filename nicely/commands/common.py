@@ -45,11 +45,13 @@ def example(*lines: str) -> str:
 
 def opened() -> "Repo":
     """Return the repository, after filing what its sessions and reviews have left waiting."""
-    from nicely.capture import pending
     from nicely.git.repo import Repo
 
     repo = Repo.open()
-    pending.flush(repo)
+    if any(repo.journals.glob("*")):
+        from nicely.capture import pending
+
+        pending.flush(repo)
     if any(repo.unfiled.glob("*")):
         from nicely.review import unfiled
 

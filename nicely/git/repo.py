@@ -88,6 +88,11 @@ class Repo:
         return self.common_dir / "nicely"
 
     @property
+    def journals(self) -> Path:
+        """The folder in which sessions note what they do, until that becomes receipts."""
+        return self.state / "journals"
+
+    @property
     def unfiled(self) -> Path:
         """The folder for reviews that are signed but not yet in the notes."""
         return self.state / "unfiled"

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from nicely import harnesses
-from nicely.capture import journal, launcher, plain_sessions
+from nicely.capture import launcher, plain_sessions
 from nicely.git.repo import Repo
 from nicely.harnesses.base import ProjectHook
 from nicely.harnesses.launch import merged
@@ -63,7 +63,7 @@ def install(repo: Repo) -> Installed:
         raise UsageError("no-reflog", message, "git config core.logAllRefUpdates true")
     signing.signer()
     done, undo = Installed(), Undo(repo)
-    journal.folder(repo).mkdir(parents=True, exist_ok=True)
+    repo.journals.mkdir(parents=True, exist_ok=True)
     text = templates.read("hook.sh").replace("@MARKS@", plain_sessions.marks_in_shell())
     script(repo).write_text(text.replace("@PYTHON@", shlex.quote(sys.executable)))
     if version >= _CONFIG_HOOKS_SINCE:
