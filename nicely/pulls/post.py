@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from nicely import __version__
 from nicely.check import sync
 from nicely.check.host import Host
 from nicely.check.report import Report, check
@@ -118,7 +117,7 @@ def _record(first: Report, now: Report, result: Result, publisher: str, target_t
             target_tip=_first_tip(thread, signed.id, text) or target_tip,
             publisher=publisher,
             after=thread.barrier,
-            nicely=__version__,
+            nicely=said.nicely,  # so that a retry after an upgrade repeats the same record
             completed=said.completed,
             mode="advisory" if result.flaws else "full",
             state=state,
