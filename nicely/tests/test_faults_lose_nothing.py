@@ -14,7 +14,7 @@ from collections import Counter
 import pytest
 
 from nicely import commands
-from nicely.capture import pending
+from nicely.git.repo import Repo
 from nicely.tests.rigs.project import NOTES, ROOT, Clone, run_cli
 
 FULL = bool(os.environ.get("TEST_SOAK"))
@@ -82,7 +82,7 @@ def run_with_fault(clone, args, fault=None, at=None, chance=None):
         nonlocal steps
         code = frame.f_code
         if not steps:
-            steps = int(code is pending.flush.__code__)
+            steps = int(code is Repo.journals.fget.__code__)
         elif (
             event == "call" and code is subprocess.Popen.communicate.__code__
             if fault is kill_group_inside_git
