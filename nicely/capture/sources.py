@@ -31,6 +31,8 @@ class Tracer:
             sources = found.setdefault(commit, Sources())
             sources.replaces |= journal.rewrote.get(commit, set())
             sources.replaces |= journal.staged.get(self._objects.parent(commit) or "", set())
+            if commit in sources.replaces:  # remade within the second, so its past is elsewhere
+                sources.exact, sources.search = False, True
         self._complete(found, [commit for commit in commits if not found[commit].exact])
         self._through_unrecorded(found)
         for commit, sources in found.items():

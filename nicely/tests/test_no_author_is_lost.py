@@ -104,7 +104,10 @@ class Team(RuleBasedStateMachine):
     def teardown(self):
         for clone in [*self.clones, *self.clones]:
             clone.nicely("sync")
-        assert len({clone.sha(NOTES) for clone in self.clones}) == 1
+        for clone in self.clones:  # each has all that is published, and may keep more to itself
+            clone.sh(f"git fetch -q origin +{NOTES}:refs/published")
+            counts = clone.sh(f"git diff --numstat --no-renames refs/published {NOTES}")
+            assert {line.split()[1] for line in counts.splitlines()} <= {"0"}
         for clone in self.clones:
             files = clone.sh("git fetch -q; git diff --name-only origin/main...").split()
             if truth := {self.wrote[name] for name in files if name in self.wrote}:

@@ -240,3 +240,14 @@ def test_a_clone_that_lacks_history_still_records(work, cut):
     other = work.clone("other", f"{cut} --branch topic")
     second = other.session("change a; git reset -q --soft HEAD~; git commit -q --amend -m Both")
     assert other.authors() == {first, second}
+
+
+def test_a_rebase_that_gives_an_unrecorded_commit_its_own_id_keeps_the_authors(work):
+    first, fixed = (
+        work.session("change a; change b"),
+        "export GIT_COMMITTER_DATE='@1800000000 +0000'",
+    )
+    work.sh(f"{fixed}; git reset -q --soft main; git commit -qm Both")
+    squashed = work.sha()
+    second = work.session(f"{fixed}; git rebase -qf main")
+    assert work.sha() == squashed and work.authors() == {first, second}
