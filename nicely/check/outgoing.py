@@ -5,6 +5,7 @@ A review quotes the code that it read, so the receipts of a private branch stay 
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from nicely.check.history import GitHistory
@@ -70,14 +71,15 @@ class _Search:
         self._evidence = Evidence(history)
 
     def private(self, commits: set[str], given: Given) -> set[str]:
-        """Return those of the commits whose code the remote neither has nor is being given."""
+        """Return those of the commits whose code the remote never had and is not being given."""
         remote, held = self._remote, self._published.held
         # An author's receipt is only ever published with its commit.
         left = {
             c for c in commits if all(lines.heading(x)[0] != "author" for x in held.unlimited(c))
         }
         tips: list[str] = []
-        for more in (lambda: remote.tips(ask=False), given, lambda: remote.tips(ask=True)):
+        known, asked = partial(remote.tips, ask=False), partial(remote.tips, ask=True)
+        for more in (known, given, remote.former_tips, asked):
             if left and (found := more()):
                 tips += found if more is given else []
                 left -= self._sources(commits - self._unreached(left, found), left)

@@ -114,6 +114,10 @@ class Remote:
             raise self._unreachable(error) from None
         return self.repo.refs(private).get(private)
 
+    def former_tips(self) -> list[str]:
+        """Return where the remote's branches recently stood. Others may have copied from there."""
+        return self.repo.run("rev-list", "-g", "-2000", f"--remotes={self.name}", "--").split()
+
     def tips(self, *, ask: bool) -> list[str]:
         """Return the remote's tips as last fetched; with `ask`, its branches and tags now."""
         if ask:

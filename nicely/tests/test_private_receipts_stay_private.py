@@ -62,6 +62,16 @@ def test_receipts_that_were_held_back_leave_later(private, publish):
     assert f"Marked: a BUG {SECRET}" in on_the_remote(private)
 
 
+def test_a_commit_that_was_copied_before_a_forced_push_keeps_its_author(work):
+    first = work.session("change a")
+    work.sh("git push -q origin topic")
+    other = work.clone("other")
+    second = other.session("git switch -qc copy; change b; git cherry-pick origin/topic")
+    work.sh("git reset -q --hard main; git push -qf origin topic")
+    work.nicely("sync")
+    assert other.authors() == {first, second}
+
+
 @variants("how", {"squash": "squash"}, {"rebase": "rebase"})
 def test_a_round_that_landed_without_its_branch_is_published(private, how):
     private.nicely("sync")
