@@ -27,7 +27,7 @@ Edits = Mapping[str, tuple[Oid, int] | None]
 
 pygit2.settings.cache_max_size(16 * limits.MIB)
 pygit2.settings.mwindow_size = 16 * limits.MIB
-pygit2.settings.mwindow_mapped_limit = 128 * limits.MIB
+pygit2.settings.mwindow_mapped_limit = 64 * limits.MIB
 
 
 class Unreadable(Unavailable):
