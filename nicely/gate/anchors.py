@@ -64,10 +64,11 @@ class Anchoring:
         lines = self._lines(commit) if self._history.has(commit) else set()
         return _sample(self._about(finding, lines) & surviving)
 
-    def undoings(self, tracked: TrackedFinding) -> Iterator[list[str]]:
+    def undoings(self, tracked: TrackedFinding, surviving: set[Line]) -> Iterator[list[str]]:
         """Yield the marks of each change that would undo a commit which fixed the finding.
 
-        They let a revert of the fix find the finding, even after the round has landed.
+        They let a revert of the fix find the finding, even after the round has landed. What the
+        round's own change still has is no sign of that.
         """
         known = [commit for commit in self.earlier(tracked) if self._history.has(commit)]
         blocked = self._about(tracked.finding, set().union(*map(self._lines, known)))
@@ -75,7 +76,7 @@ class Anchoring:
         path = tracked.finding and tracked.finding.path
         for commit in self._case.round.commits:
             if commit not in reviewed:
-                undo = {line.opposite for line in self._lines(commit)}
+                undo = {line.opposite for line in self._lines(commit)} - surviving
                 # A fix takes blocked lines away, or else adds what its file lacked.
                 lacked = {line for line in undo if line.path == path and not line.added}
                 if marks := _sample(undo & blocked or lacked):

@@ -149,7 +149,7 @@ def _anchor_receipts(verdict: Verdict, review: Review, key: str) -> Iterator[tup
     for tracked in _resolved(verdict, review):
         blocker = tracked.blocked_by[-1].receipt
         anchor = blocker.anchor(tracked.id)[-1]
-        for marks in anchoring.undoings(tracked):
+        for marks in anchoring.undoings(tracked, surviving):
             found[anchor, anchor, blocker.commits[0], tuple(marks), False] = None
     for commit, anchor, first, sample, on_it in found:
         yield Anchor(commit=commit, key=key, anchor=anchor, first=first, marks=[*sample]), on_it

@@ -161,3 +161,15 @@ def test_reverting_a_fix_that_has_landed_brings_the_finding_back(fixed):
     assert repo.rules() == []
     repo.commit({"b": ["start", "bug"]})
     assert is_held(repo)
+
+
+def test_a_line_that_the_approved_round_keeps_is_no_sign_of_undoing_a_fix():
+    repo = Repository()
+    shared = repo.commit({"a": ["clean"]})
+    repo.commit({"a": ["clean", "bug"]})
+    vague, exact = finding("Vague", "a"), finding("Exact", "a", 2)
+    repo.review(finds=[vague, exact])
+    repo.commit({"a": []}, on=shared)
+    repo.commit({"a": ["clean"]})
+    repo.review(resolves=[vague])
+    assert repo.rules() == []
