@@ -7,6 +7,7 @@ from nicely.gate import changes
 from nicely.gate.case import Case
 from nicely.gate.changes import Line
 from nicely.gate.findings import TrackedFinding
+from nicely.gate.history import Change
 from nicely.receipts.types import Finding
 
 _MARKS = 8
@@ -19,6 +20,7 @@ class Anchoring:
         self._case, self._history = case, case.history
         self._changes = cache(lambda commit: changes.own_changes(self._history, commit))
         self._lines = cache(self._read_lines)
+        self._pairs = cache(lambda commit: changes.new_pairs(self._history, self._changes(commit)))
 
     def of_new(self, finding: Finding, commits: Sequence[str]) -> list[str]:
         """Return the commits that wrote its line, or else touch its file, or else all of them."""
@@ -60,12 +62,16 @@ class Anchoring:
         return [commit for commit in sources if commit in likely or commit not in known]
 
     def marks(self, finding: Finding | None, commit: str, surviving: set[Line]) -> list[str]:
-        """Return digests of a few of the lines that a commit changed and the round still has."""
-        lines = self._lines(commit) if self._history.has(commit) else set()
-        return _sample(self._about(finding, lines) & surviving)
+        """Return digests of a few of the lines that a commit changed and the round still has.
+
+        A commit that only moves or indents lines is known by the pairs that it makes.
+        """
+        if not self._history.has(commit):
+            return []
+        return _sample(self._about(finding, self._lines(commit) or self._pairs(commit)) & surviving)
 
     def undoings(self, tracked: TrackedFinding, surviving: set[Line]) -> Iterator[list[str]]:
-        """Yield the marks of each change that would undo a commit which fixed the finding.
+        """Yield the marks of each change that would undo a commit made since the block.
 
         They let a revert of the fix find the finding, even after the round has landed. What the
         round's own change still has is no sign of that.
@@ -73,14 +79,18 @@ class Anchoring:
         known = [commit for commit in self.earlier(tracked) if self._history.has(commit)]
         blocked = self._about(tracked.finding, set().union(*map(self._lines, known)))
         reviewed = set(tracked.blocked_by[-1].receipt.commits)
-        path = tracked.finding and tracked.finding.path
         for commit in self._case.round.commits:
             if commit not in reviewed:
                 undo = {line.opposite for line in self._lines(commit)} - surviving
-                # A fix takes blocked lines away, or else adds what its file lacked.
-                lacked = {line for line in undo if line.path == path and not line.added}
-                if marks := _sample(undo & blocked or lacked):
+                undo = undo or self._parted(commit) - surviving
+                # A fix most likely takes blocked lines away, or else changes the finding's file.
+                if marks := _sample(undo & blocked or self._about(tracked.finding, undo)):
                     yield marks
+
+    def _parted(self, commit: str) -> set[Line]:
+        """Return the pairs of lines that a commit takes apart."""
+        undo = [Change(change.path, change.new, change.old) for change in self._changes(commit)]
+        return changes.new_pairs(self._history, undo)
 
     def _writing(self, path: str, number: int, commits: Sequence[str]) -> list[str]:
         """Return the commits that added the text of a line of head, following it as it moves."""

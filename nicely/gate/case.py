@@ -129,7 +129,7 @@ class Case:
         at_head = self.evidence.reviews_at(self.round.head) if self.round.landed_as else []
         asked = any(made.asked for signed in at_head if (made := signed.receipt.circumstances))
         if self.round.diff and (self.afresh or asked or not at_head):
-            changed = changes.changed_lines(self.history, self.history.changes(*self.round.diff))
+            changed = changes.signs(self.history, self.history.changes(*self.round.diff))
             marks = {line.mark for line in changed}
             alike = self.evidence.anchors(map(index.mark_key, marks))
             found += [anchor for anchor in alike if marks.issuperset(anchor.marks)]

@@ -53,6 +53,23 @@ def changed_lines(history: History, changes: Sequence[Change]) -> set[Line]:
     return found
 
 
+def new_pairs(history: History, changes: Sequence[Change]) -> set[Line]:
+    """Return the neighbouring lines that a change brings together, each pair as one added line.
+
+    Pairs show what single lines cannot: order, indentation, and a second copy of a line.
+    """
+    found = set()
+    for change, before, after in versions(history, changes):
+        was, now = (Counter(pairwise([b"", *map(bytes.rstrip, x), b""])) for x in (before, after))
+        found |= {Line(True, change.path, b"\n".join(pair)) for pair in now - was if any(pair)}
+    return found
+
+
+def signs(history: History, changes: Sequence[Change]) -> set[Line]:
+    """Return all by which a change can be recognised: its lines and its new pairs."""
+    return changed_lines(history, changes) | new_pairs(history, changes)
+
+
 def own_changes(history: History, commit: str) -> list[Change]:
     """Return what a commit changes. For a merge, that is the files that no parent has so."""
     tree = history.tree(commit)
@@ -81,6 +98,11 @@ def code_digests(history: History, old: str, new: str) -> list[str]:
             pairs.subtract(pairwise([b"", *was, b""]))
             edits.append([change.path, modes, repr(sorted(p for p in pairs.items() if p[1]))])
     return [digest(files), digest(edits)]
+
+
+def changes_nothing(digests: Sequence[str]) -> bool:
+    """Return whether these are the `code_digests` of a change with no code in it."""
+    return digest([]) in digests
 
 
 def merge_bases(history: History, commits: Sequence[str]) -> list[str]:

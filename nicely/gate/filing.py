@@ -134,7 +134,7 @@ def _anchor_receipts(verdict: Verdict, review: Review, key: str) -> Iterator[tup
         return
     history, anchoring = verdict.case.history, Anchoring(verdict.case)
     start = history.tree(review.base)
-    surviving = changes.changed_lines(history, history.changes(start, review.tree))
+    surviving = changes.signs(history, history.changes(start, review.tree))
     texts = askable(verdict) | {finding.id: finding for finding in review.answer.findings}
     found: dict[tuple[str, str, str, tuple[str, ...], bool], None] = {}
     for id in review.anchors:

@@ -118,8 +118,10 @@ def same_code(later: Review, block: Review, finding: str) -> bool:
     now, then = later.circumstances, block.circumstances
     if not (now and then):
         return later.tree == block.tree
-    if later.tree == block.tree and set(block.anchor(finding)).issubset(later.commits):
-        return True  # only the base has moved, and the blocked commits have not landed
+    # If only the base has moved, the code is the same unless it has landed, itself or as a copy.
+    landed = changes.changes_nothing(now.code) or set(block.anchor(finding)) - set(later.commits)
+    if later.tree == block.tree and not landed:
+        return True
     return not set(now.code).isdisjoint(then.code)
 
 

@@ -5,7 +5,7 @@ import pytest
 from nicely.gate import filing
 from nicely.receipts import lines
 from nicely.receipts.types import Anchor
-from nicely.tests.rigs.gate import ALICE, BUG, STRANGER, Repository, finding, written
+from nicely.tests.rigs.gate import ALICE, BOB, BUG, STRANGER, Repository, finding, written
 
 
 def is_held(repo, head=None, **options):
@@ -150,17 +150,58 @@ def test_upholding_without_some_old_commits_anchors_on_every_commit_to_the_file(
     assert repo.review(upholds=[found]).receipt.anchor(found.id) == [repo.b, rewrite]
 
 
-@pytest.mark.parametrize("fixed", [["start"], ["start", "bug", "guard"]], ids=["removal", "guard"])
-def test_reverting_a_fix_that_has_landed_brings_the_finding_back(fixed):
+FIXES = {
+    "removal": (["start", "bug"], ["start"]),
+    "guard": (["start", "bug"], ["start", "bug", "guard"]),
+    "one of two copies": (["start", "pay", "pay"], ["start", "pay"]),
+    "a distant copy": (["pay", "start", "pay", "end"], ["pay", "start", "end"]),
+    "order": (["use", "check"], ["check", "use"]),
+    "indentation": (["if ok:", "pay"], ["if ok:", "    pay"]),
+}
+
+
+@pytest.mark.parametrize("place", [("b", 2), (None, None)], ids=["placed", "unplaced"])
+@pytest.mark.parametrize(("blocked", "fixed"), FIXES.values(), ids=FIXES)
+def test_reverting_a_fix_that_has_landed_brings_the_finding_back(blocked, fixed, place):
     repo = Repository()
-    repo.commit({"b": ["start", "bug"]})
-    repo.review(finds=[found := finding(path="b", line=2)])
+    repo.commit({"b": blocked})
+    repo.review(finds=[found := finding("Bug", *place)])
     repo.commit({"b": fixed})
     repo.review(resolves=[found])
     repo.land({"b": fixed})
     assert repo.rules() == []
-    repo.commit({"b": ["start", "bug"]})
+    repo.commit({"b": blocked})
     assert is_held(repo)
+
+
+def test_reverting_a_landed_fix_in_another_file_brings_the_finding_back():
+    repo = Repository({"caller": ["call"]})
+    repo.commit({"b": ["bug"]})
+    repo.review(finds=[BUG])
+    repo.commit({"caller": ["guard", "call"]})
+    repo.review(resolves=[BUG])
+    repo.land({"b": ["bug"], "caller": ["guard", "call"]})
+    repo.commit({"caller": ["call"]})
+    assert is_held(repo)
+
+
+def test_a_blocked_change_of_order_holds_a_branch_that_types_it_again():
+    repo = Repository({"b": ["check", "use"]})
+    repo.commit({"b": ["use", "check"]})
+    repo.review(finds=[finding(path="b", line=1)])
+    repo.commit({"b": ["use", "check"], "c": ["more"]}, on=repo.trunk)
+    assert is_held(repo)
+
+
+def test_any_key_resolves_a_finding_whose_code_has_landed_as_a_copy_and_been_fixed():
+    repo = Repository({"b": ["guard", "end"]})
+    first = repo.commit({"b": ["end"]})
+    repo.review(finds=[found := finding(path="b")])
+    copy = repo.commit({"b": ["end"]}, on=repo.trunk, replaces=[first])
+    repo.trunk = repo.commit({"b": ["guard", "end"]})
+    repo.commit(on=first, merging=[copy])
+    repo.review(by=BOB, resolves=[found])
+    assert not is_held(repo)
 
 
 def test_a_line_that_the_approved_round_keeps_is_no_sign_of_undoing_a_fix():

@@ -75,11 +75,17 @@ class MemoryWorld:
         )
 
     def rebase(self, head, recorded=True):
-        tip = self.trunk
+        """Like Git, it leaves out merges, and commits whose patch trunk has gained since."""
+        tip, upstream = self.trunk, [*map(self._patch, self.history.range([self.trunk], [head]))]
         for commit in self.commits(head):
-            if tip and len(parents := self.history.parents(commit)) == 1:
-                tip = self._replay(tip, parents[0], commit, [commit] if recorded else None)
+            if tip and (patch := self._patch(commit)) and patch not in upstream:
+                (parent,) = self.history.parents(commit)
+                tip = self._replay(tip, parent, commit, [commit] if recorded else None)
         return tip
+
+    def _patch(self, commit):
+        parent, *others = self.history.parents(commit)
+        return not others and histories.net(self.files(parent), self.files(commit))
 
     def merge(self, head, other):
         if not self.history.range([head], [other]):
