@@ -4,7 +4,7 @@ import os
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from nicely.git.remote import Remote
+from nicely.git.remote import Remote, trunk_branch
 from nicely.git.repo import Repo
 from nicely.system.errors import Unavailable
 
@@ -23,6 +23,10 @@ class Host:
             message = "This repository has no remote, so nothing is published."
             raise Unavailable("no-remote", message, "git remote add origin URL")
         return self.remote
+
+    @cached_property
+    def trunk_branch(self) -> str | None:
+        return trunk_branch(self.repo, self.require_remote())
 
     @cached_property
     def location(self) -> "Location | None":

@@ -12,7 +12,7 @@ from nicely.gate.judge import Target
 from nicely.gate.policy import Policy
 from nicely.gate.standards import Policies
 from nicely.git.objects import Unreadable
-from nicely.git.remote import is_trunk, local_trunk, trunk_names
+from nicely.git.remote import local_trunk, trunk_names
 from nicely.git.repo import Repo
 from nicely.store import exchange, local, removals
 from nicely.store.exchange import Published
@@ -151,7 +151,9 @@ def freeze(host: Host, question: Question, fetched: Fetched, head: str | None = 
         release=fetched.target_tip if fetched.release else None,
         base=repo.resolve(question.base) if question.base and named else None,
         queue=question.queue,
-        checked_out=bool(is_published and branch and _is_target(host, fetched, branch)),
+        checked_out=bool(
+            is_published and branch and branch == (fetched.release or host.trunk_branch)
+        ),
         contests=fetched.thread.contests if fetched.thread else (),
         dirty=repo.dirty() if question.worktree else (),
     )
@@ -253,12 +255,6 @@ def _release(
         if name == (remote.trunk_name() if remote and online else (local_trunk(repo) or [None])[0]):
             return None
     return (name, tip) if tip else None
-
-
-def _is_target(host: Host, fetched: Fetched, branch: str) -> bool:
-    if fetched.release:
-        return branch == fetched.release
-    return is_trunk(host.repo, host.require_remote(), branch)
 
 
 def _branch_name(host: Host, revision: str) -> str:

@@ -125,4 +125,10 @@ class Anchoring:
 
 
 def _sample(lines: Iterable[Line]) -> list[str]:
-    return sorted(line.mark for line in lines)[:_MARKS]
+    """Return a few marks. The index lists an anchor under the first.
+
+    Pairs are led by the mark of their file, so that a check need not look up every pair.
+    """
+    chosen = sorted(lines, key=lambda line: line.mark)[:_MARKS]
+    lead = [changes.file_mark(pair.path) for pair in chosen[:1] if b"\n" in pair.text]
+    return [*lead, *(line.mark for line in chosen)]

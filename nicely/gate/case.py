@@ -129,9 +129,11 @@ class Case:
         at_head = self.evidence.reviews_at(self.round.head) if self.round.landed_as else []
         asked = any(made.asked for signed in at_head if (made := signed.receipt.circumstances))
         if self.round.diff and (self.afresh or asked or not at_head):
-            changed = changes.signs(self.history, self.history.changes(*self.round.diff))
-            marks = {line.mark for line in changed}
-            alike = self.evidence.anchors(map(index.mark_key, marks))
+            files = self.history.changes(*self.round.diff)
+            marks = {line.mark for line in changes.changed_lines(self.history, files)}
+            marks |= {changes.file_mark(file.path) for file in files}
+            if alike := self.evidence.anchors(map(index.mark_key, marks)):
+                marks |= {pair.mark for pair in changes.new_pairs(self.history, files)}
             found += [anchor for anchor in alike if marks.issuperset(anchor.marks)]
         return [anchor for anchor in found if anchor.key in self.policy.keys]
 

@@ -27,6 +27,11 @@ class Line(NamedTuple):
         return self._replace(added=not self.added)
 
 
+def file_mark(path: str) -> str:
+    """Return the mark that every change to a file has."""
+    return Line(True, path, b"").mark
+
+
 def bare(line: bytes) -> bytes:
     return b"".join(line.split())
 
@@ -63,11 +68,6 @@ def new_pairs(history: History, changes: Sequence[Change]) -> set[Line]:
         was, now = (Counter(pairwise([b"", *map(bytes.rstrip, x), b""])) for x in (before, after))
         found |= {Line(True, change.path, b"\n".join(pair)) for pair in now - was if any(pair)}
     return found
-
-
-def signs(history: History, changes: Sequence[Change]) -> set[Line]:
-    """Return all by which a change can be recognised: its lines and its new pairs."""
-    return changed_lines(history, changes) | new_pairs(history, changes)
 
 
 def own_changes(history: History, commit: str) -> list[Change]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from nicely.gate.history import History
 from nicely.receipts import lines
-from nicely.receipts.lines import INDEX, Damaged, Entry, Signed
+from nicely.receipts.lines import Damaged, Entry, Signed
 from nicely.receipts.types import Anchor, Authorship, Receipt, Review
 
 
@@ -93,5 +93,4 @@ class Evidence:
         return [signed.receipt for signed in lines.only(Anchor, lines.read_all(listed).values())]
 
     def _index(self, key: str) -> set[bytes]:
-        assert key.startswith(INDEX)
         return {*self.history.note(key), *self.history.removed(key)}

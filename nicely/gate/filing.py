@@ -133,8 +133,8 @@ def _anchor_receipts(verdict: Verdict, review: Review, key: str) -> Iterator[tup
     if not (review.anchors or review.answer.rulings):
         return
     history, anchoring = verdict.case.history, Anchoring(verdict.case)
-    start = history.tree(review.base)
-    surviving = changes.signs(history, history.changes(start, review.tree))
+    files = history.changes(history.tree(review.base), review.tree)
+    surviving = changes.changed_lines(history, files) | changes.new_pairs(history, files)
     texts = askable(verdict) | {finding.id: finding for finding in review.answer.findings}
     found: dict[tuple[str, str, str, tuple[str, ...], bool], None] = {}
     for id in review.anchors:

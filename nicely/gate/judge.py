@@ -76,7 +76,7 @@ class Judge:
         self._fork = history.merge_base(head, target.tip)
 
     def verdict(self) -> Verdict:
-        if obstacle := self._obstacle():
+        if obstacle := self.obstacle():
             return obstacle
         if self._target.base:
             verdict = self.round_from(self._named_base(self._target.base))
@@ -125,7 +125,7 @@ class Judge:
         verdict = rules.decide(Case(self._evidence, round, target.contests, self._afresh))
         return replace(verdict, changes_policy=self._changes_policy(base))
 
-    def _obstacle(self) -> Verdict | None:
+    def obstacle(self) -> Verdict | None:
         """Return the denial of a head that can have no round."""
         history, trunk = self._history, self._trunk
         if trunk.today is None:

@@ -212,12 +212,13 @@ def local_trunk(repo: Repo) -> tuple[str, str] | None:
     return None
 
 
-def is_trunk(repo: Repo, remote: Remote, branch: str) -> bool:
-    """Return whether a local branch is this clone's copy of the remote's trunk."""
+def trunk_branch(repo: Repo, remote: Remote) -> str | None:
+    """Return the name of the local branch that is this clone's copy of the remote's trunk."""
     prefix = f"refs/remotes/{remote.name}/"
     if named := repo.run("for-each-ref", "--format=%(symref)", f"{prefix}HEAD"):
-        return named == prefix + branch
-    return branch in trunk_names(repo) and branch == (local_trunk(repo) or (None,))[0]
+        return named.removeprefix(prefix)
+    own = local_trunk(repo)
+    return own[0] if own and own[0] in trunk_names(repo) else None
 
 
 def known_trunk(repo: Repo) -> str | None:

@@ -12,7 +12,7 @@ from nicely.check import log, outgoing
 from nicely.check.host import Host
 from nicely.check.snapshot import CONTEXT
 from nicely.forges import credentials
-from nicely.gate.judge import judge
+from nicely.gate.judge import Judge
 from nicely.gate.policy import FILE, Policy
 from nicely.gate.trunk import Trunk
 from nicely.git.remote import Remote, local_trunk
@@ -130,8 +130,10 @@ class _Exam:
         frozen = log.local_snapshot(self._repo)
         if (standards := Trunk(frozen.history, frozen.target.trunk, frozen.head).today) is None:
             return "failed", f"trunk has no {FILE}", "nicely adopt"
-        self._policy, verdict = standards.policy, judge(frozen.history, frozen.head, frozen.target)
-        if (obstacle := verdict.problem("boundary")) and not verdict.legacy:
+        self._policy = standards.policy
+        denial = Judge(frozen.history, frozen.head, frozen.target, afresh=False).obstacle()
+        if denial and not denial.legacy:
+            (obstacle,) = denial.problems
             return "failed", obstacle.message, remedies.command(obstacle.remedy, frozen)
         for path in standards.missing:
             fix = f"git log -- {shlex.quote(path)}"
