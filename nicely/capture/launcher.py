@@ -1,61 +1,92 @@
 """Run a harness with a journal. No git hook is installed, and no Python runs in a commit."""
 
+import contextlib
+import fcntl
 import importlib
 import os
 import re
 import signal
 import subprocess
-import tempfile
 import threading
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from types import FrameType
 
 from nicely import __version__, harnesses
-from nicely.capture import journal, pending, plain_sessions, wrapper
-from nicely.capture.journal import SHELL, Session
+from nicely.capture import identity, journal, pending, snapshots
+from nicely.capture.flush import flush
+from nicely.capture.journal import SHELL
 from nicely.git.repo import Repo
 from nicely.git.run import git
-from nicely.harnesses.base import AuthorJob, Command
+from nicely.harnesses.base import AuthorJob, Command, Hooks
 from nicely.store import signing
-from nicely.system.errors import UPGRADE, Unavailable, UsageError
+from nicely.system.errors import Unavailable, UsageError
 
 OLDEST_GIT = (2, 39)
 _FORWARDED = (signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 _FROM_THE_KEYBOARD = (signal.SIGINT, signal.SIGQUIT)
 
 
-def shell_sessions(repo: Repo) -> list[Session]:
-    """Return the sessions around us, which `shell` joins as a subagent would, or else a new one."""
-    return plain_sessions.surrounding(repo) or [Session(str(uuid.uuid4()), SHELL, __version__)]
-
-
-def open_journal(repo: Repo, harness: str) -> Path:
+@contextlib.contextmanager
+def launched(repo: Repo, harness: str) -> Iterator[Path]:
+    """Give a new journal. Until the block and its children have ended, they hold a lock on it."""
     version = __version__ if harness == SHELL else harnesses.get(harness).version()
-    self_test(repo)
-    header = [f"launch {version} {signing.signer().key}"]
+    git_version()
+    header = [f"launch {version} {signing.signer().key}", f"folder {repo.root or repo.git_dir}"]
     if harness == SHELL:
-        header.append(f"session {' '.join(shell_sessions(repo)[0])}")
-    squashed = repo.git_dir / "SQUASH_MSG"
-    if squashed.exists() and (head := repo.find("HEAD")):
-        sources = re.findall(r"^commit ([0-9a-f]{40})$", squashed.read_text(errors="replace"), re.M)
-        header += [f"staged {source} {head}" for source in sources]
+        header.append(f"session {' '.join(identity.of_shell(repo))}")
+    if head := repo.find("HEAD"):
+        header.append(f"head {head}")
+        with contextlib.suppress(FileNotFoundError):
+            squashed = (repo.git_dir / "SQUASH_MSG").read_text(errors="replace")
+            sources = re.findall(r"^commit ([0-9a-f]{40})$", squashed, re.M)
+            header += [f"staged {source} {head}" for source in sources]
     path = repo.journals / f"{uuid.uuid4().hex}{journal.SUFFIX}"
     path.parent.mkdir(parents=True, exist_ok=True)
-    journal.append(path, *header)
-    return path
+    journal.append(path)
+    with open(path, "rb") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        os.set_inheritable(lock.fileno(), True)
+        journal.append(path, *header)
+        yield path
+
+
+def own_git(repo: Repo, *args: str) -> subprocess.CompletedProcess[bytes]:
+    """Run a git command that makes commits for the user, as a recorded `shell` session."""
+    with launched(repo, SHELL) as path:
+        done = subprocess.run(
+            ["git", *args],
+            cwd=repo.root,
+            env={**os.environ, **repo.located_by, **journal.environment(path)},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+        )
+        if done.returncode == 0:
+            flush(repo)
+        pending.discard(path)
+    return done
 
 
 def command(repo: Repo, path: Path, harness: str, args: Sequence[str]) -> Command:
-    env, search = journal.environment(path), wrapper.environment(repo)
+    env = journal.environment(path)
     if harness == SHELL:
-        return Command(list(args) or [os.environ.get("SHELL") or "/bin/sh"], env | search)
+        return Command(list(args) or [os.environ.get("SHELL") or "/bin/sh"], env)
     scratch = pending.scratch(path)
     scratch.mkdir(mode=0o700, parents=True)
-    job = AuthorJob(args, journal.start_hook(harness, path), env, path.parent, scratch)
-    built = harnesses.get(harness).author(job)
-    return Command(built.argv, env | search | built.env, built.cwd)
+    hooks = Hooks(journal.start_hook(harness, path), snapshots.commands(repo, harness, path.stem))
+    built = harnesses.get(harness).author(AuthorJob(args, hooks, env, path.parent, scratch))
+    return Command(built.argv, env | built.env, built.cwd)
+
+
+def pass_on_trace(repo: Repo, path: Path) -> None:
+    """Give Git's events to the file that the user's own settings send them to, if there is one."""
+    theirs = os.environ.get("GIT_TRACE2_EVENT") or repo.config.get("trace2.eventtarget", "")
+    if not os.path.isabs(theirs) or theirs == os.environ.get(journal.VARIABLE):
+        return
+    target = Path(theirs, path.stem) if os.path.isdir(theirs) else Path(theirs)
+    with contextlib.suppress(OSError), open(path, "rb") as source, open(target, "ab") as sink:
+        sink.writelines(line for line in source if line.startswith(b'{"event"'))
 
 
 def run(launch: Command) -> int:
@@ -95,27 +126,11 @@ def run(launch: Command) -> int:
     return code if code >= 0 else 128 - code
 
 
-def self_test(repo: Repo) -> str:
-    """Return git's version. Once for each version, prove that we can still read its trace."""
+def git_version() -> str:
+    """Return git's version, unless it is too old."""
     found = re.search(r"(\d+)\.(\d+)[\w.]*", git("--version").decode())
     if not found or (int(found[1]), int(found[2])) < OLDEST_GIT:
         raise Unavailable("old-git", "nicely needs git {}.{} or newer.".format(*OLDEST_GIT))
-    passed = repo.state / f"traces-git-{found[0]}"
-    if not passed.exists():
-        with tempfile.TemporaryDirectory(prefix="nicely-") as name:
-            folder, trace = Path(name), Path(name, "trace")
-            env = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-            git("init", "-q", "--template=", "--object-format=sha1", cwd=folder, env=env)
-            who = "-c user.name=nicely -c user.email=nicely@invalid -c commit.gpgsign=false"
-            traced = env | journal.environment(trace)
-            git(*who.split(), "commit", "-qnm.", "--allow-empty", cwd=folder, env=traced)
-            made = git("rev-parse", "HEAD", cwd=folder, env=env).decode().strip()
-            claims = journal.read(trace, folder / ".git").claims if trace.exists() else []
-        if [(claim.commit, claim.elsewhere) for claim in claims] != [(made, False)]:
-            message = f"git {found[0]} traces refs in a form that this nicely cannot read."
-            raise Unavailable("git-trace", message, UPGRADE)
-        repo.state.mkdir(exist_ok=True)
-        passed.touch()
     return found[0]
 
 

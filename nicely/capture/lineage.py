@@ -1,21 +1,18 @@
-"""Which commits a new commit was made from, replayed from ref moves: a journal's or a reflog's.
+"""Which commits a new commit was made from, replayed from the moves in one reflog.
 
 Where the mapping is unsure it names too many sources, never too few.
 """
 
-import re
-from collections import deque
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from nicely.capture.journal import Event, Merging, Move, Named, Picked
+from nicely.capture.copies import Copies
 from nicely.capture.partial_history import PartialHistory
-from nicely.capture.similarity import Similarity
+from nicely.git.reflog import Move
 from nicely.git.repo import ZERO
 
-_STEP = re.compile(r"(?:rebase|pull)(?:(?!: ).)*? \((\w+)\): |(cherry-pick|am|reset): ")
-_COMMITS_AFTER_A_RESET = 5
-_NAMES_REMEMBERED = 50
+LATER_COMMITS = 6
+"""Work that a reset or an import left in the worktree is looked for in this many commits."""
 _TRUNK_COMMITS_CARRIED = 100
 
 
@@ -24,12 +21,12 @@ class Sources:
     replaces: set[str] = field(default_factory=set)
     """Git reported these, or their very change is in the commit. Their findings carry over."""
     resembles: set[str] = field(default_factory=set)
-    """Much of these is in the commit. Only their authors carry over."""
+    """A part of these is in the commit. Only their authors carry over."""
     drops: set[str] = field(default_factory=set)
-    exact: bool = False
-    """Git named the sources, so there is no need to look further."""
+    brought: set[str] = field(default_factory=set)
+    """Git put lines of these into the worktree, so those lines are nobody's edit."""
     search: bool = False
-    """It copies some commit that the moves do not name."""
+    """It may copy some commit that the moves do not name."""
 
     @property
     def authored(self) -> set[str]:
@@ -42,16 +39,10 @@ class Sources:
 
 
 @dataclass
-class _Line:
-    """What is under way on one line of work. Lines are told apart by where HEAD stands."""
-
-    loose: list[tuple[int, str]] = field(default_factory=list)
-    """Tips whose work a reset or a squash left in the work tree, with their age in commits."""
-    unnamed_squash: bool = False
-    rebasing: list[str] = field(default_factory=list)
-    """The tips that a running rebase started from."""
-    todo: list[str] | None = None
-    onto: str = ZERO
+class _Rebase:
+    todo: Callable[[], list[str]]
+    """Returns the commits that it was asked to rewrite."""
+    onto: str
     picked: set[str] = field(default_factory=set)
     last: str | None = None
     folds: list[Sources] = field(default_factory=list)
@@ -61,138 +52,84 @@ class Replay:
     def __init__(
         self,
         objects: PartialHistory,
-        similarity: Similarity,
+        copies: Copies,
         trunk: Sequence[str],
-        wanted: Container[str],
+        found: Mapping[str, Sources],
     ) -> None:
-        self._objects = objects
-        self._similarity = similarity
-        self._trunk = list(trunk)
-        self._wanted = wanted
-        self._found: dict[str, Sources] = {}
-        self._lines: dict[str, _Line] = {}
-        self._picks: set[str] = set()
-        self._names: deque[str] = deque(maxlen=_NAMES_REMEMBERED)
-        self._left: deque[str] = deque(maxlen=_NAMES_REMEMBERED)
-        self._origin: str | None = None
+        """The commits in `found` are the wanted ones, and get their sources there."""
+        self._objects, self._copies, self._trunk, self._found = objects, copies, list(trunk), found
 
-    def run(self, events: Iterable[Event]) -> dict[str, Sources]:
-        for event in events:
-            match event:
-                case Named(revision):
-                    self._names.append(revision)
-                case Picked(commit):
-                    self._picks.add(commit)
-                case Merging(head, revisions):
-                    line = self._lines.setdefault(head, _Line())
-                    line.loose += [(0, revision) for revision in revisions]
-                    line.unnamed_squash = not revisions
-                case Move(ref="ORIG_HEAD"):
-                    self._origin = event.new
-                case Move(ref="HEAD"):
-                    self._move(event)
-                case Move() if event.creates:
-                    self._move(event)
-        for line in self._lines.values():
-            self._end_rebase(line)
-        return self._found
+    def run(self, log: Sequence[Move], origin: Callable[[int], str]) -> None:
+        """`origin` gives the tip that a rebase rewrites, from the position of its first move."""
+        rebase: _Rebase | None = None
+        loose: list[tuple[int, str]] = []  # tips that a reset left, with their age in commits
+        for position, move in enumerate(log):
+            if move.creates:
+                if move.new in self._found:
+                    self._created(move, rebase, [tip for _, tip in loose])
+                loose = [(age + 1, tip) for age, tip in loose if age + 1 < LATER_COMMITS]
+            elif (step := move.step) in ("start", "finish", "abort"):
+                self._end(rebase)
+                loose, rebase = [], self._start(move, origin, position) if step == "start" else None
+            elif move.old != move.new:
+                loose = [*loose, (0, move.old)] if step == "reset" else loose if rebase else []
+        self._end(rebase)
 
-    def _move(self, move: Move) -> None:
-        step = next(filter(None, found.groups())) if (found := _STEP.match(move.message)) else None
-        line = self._lines.pop(move.old, None) or _Line()
-        if move.creates:
-            if move.new in self._wanted and self._objects.has(move.new):
-                self._created(move, step, line)
-            line.loose = [(age + 1, tip) for age, tip in line.loose if age < _COMMITS_AFTER_A_RESET]
-            line.unnamed_squash = False
-            if step:
-                self._names.clear()
-        elif step == "start":
-            self._end_rebase(line)
-            line = _Line(rebasing=[self._origin or move.old], onto=move.new)
-        elif step in ("finish", "abort"):
-            self._end_rebase(line)
-            line = _Line()
-        elif step == "reset":
-            self._left += self._picks
-            self._picks = set()
-            if move.old != move.new:
-                line.loose.append((0, move.old))
-                self._left.append(move.old)
-        elif move.old != move.new and not line.rebasing:
-            line = _Line()
-        self._origin = None
-        if parallel := self._lines.get(move.new):
-            self._end_rebase(parallel)
-            line.loose += parallel.loose
-        self._lines[move.new] = line
+    def left_behind(self, commit: str, tips: Sequence[str]) -> None:
+        """Carry all that those tips held, if the commit touches the files of any of it."""
+        left, sources = self.unmerged(tips, commit), self._found[commit]
+        used = self._copies.touching(commit, left) or len(self._copies.empty(left)) == len(left)
+        (sources.replaces if used else sources.drops).update(left)
 
-    def _created(self, move: Move, step: str | None, line: _Line) -> None:
-        commit, sources = move.new, self._found.setdefault(move.new, Sources())
+    def unmerged(self, revisions: Sequence[str], commit: str) -> list[str]:
+        """Return what those tips hold and `commit` does not; trunk's only if there is no other."""
+        if not (tips := self._objects.commits(revisions)):
+            return []
+        found = self._objects.range(tips, [commit, *self._trunk])
+        return found or self._objects.range(tips, [commit], _TRUNK_COMMITS_CARRIED)
+
+    def _start(self, move: Move, origin: Callable[[int], str], position: int) -> _Rebase:
+        todo: list[str] = []
+
+        def listed() -> list[str]:
+            if not todo:
+                tips, hidden = map(self._objects.commits, ([origin(position)], [move.new]))
+                off_trunk = self._objects.range(tips, hidden + self._trunk)
+                todo.extend(off_trunk or self._objects.range(tips, hidden, _TRUNK_COMMITS_CARRIED))
+            return todo
+
+        return _Rebase(listed, move.new)
+
+    def _created(self, move: Move, rebase: _Rebase | None, loose: Sequence[str]) -> None:
+        commit, sources, step = move.new, self._found[move.new], move.step
         parents = self._objects.parents(commit)
         amends = move.old not in (ZERO, *parents) and not self._objects.reaches(commit, move.old)
-        picks, self._picks = set(self._objects.commits(self._picks if step != "am" else ())), set()
         if amends:
             sources.replaces.add(move.old)
         if step in ("squash", "fixup") or (amends and step == "continue"):
-            sources.replaces |= self._folded(commit, line)
-            sources.exact, sources.search = bool(line.rebasing), not line.rebasing
-            line.folds.append(sources)
+            # The reflog never names the commit that is folded in.
+            waiting = set(rebase.todo()) - rebase.picked if rebase else set()
+            sources.replaces |= self._copies.touching(commit, waiting) | self._copies.empty(waiting)
+            sources.search = not waiting
+            if rebase:
+                rebase.folds.append(sources)
         elif step or "(cherry-pick)" in move.message[:22]:
-            named = self._similarity.same_stamp(commit, picks)
-            copied = named or self._similarity.same_stamp(commit, self._todo(line))
-            sources.replaces |= copied or picks
-            line.picked |= copied
-            # A conflict may have been settled by folding in its neighbours.
-            sources.exact, sources.search = bool(named) and step != "continue", not copied
+            copied = self._copies.same_stamp(commit, rebase.todo()) if rebase else set()
+            sources.replaces |= copied
+            sources.search = not copied
+            if rebase:
+                rebase.picked |= copied
         elif len(parents) < 2 or amends:
-            self._from_work_tree(commit, sources, line, picks)
-        line.last = commit
+            for tip in loose:
+                self.left_behind(commit, [tip])
+        if rebase:
+            rebase.last = commit
 
-    def _folded(self, commit: str, line: _Line) -> set[str]:
-        """The trace never names the commit that a fixup folds in."""
-        waiting = set(self._todo(line)) - line.picked
-        return self._similarity.touching(commit, waiting) | self._similarity.empty(waiting)
-
-    def _from_work_tree(self, commit: str, sources: Sources, line: _Line, picks: set[str]) -> None:
-        similarity = self._similarity
-        for _, tip in line.loose:
-            left = self._unmerged([tip], commit, trunk_too=True)
-            used = similarity.touching(commit, left) or len(similarity.empty(left)) == len(left)
-            (sources.replaces if used else sources.drops).update(left)
-        named = self._unmerged([*self._names, *self._left, *picks], commit, trunk_too=False)
-        named += [
-            c for c in self._objects.commits(self._names) if not self._objects.reaches(commit, c)
-        ]
-        sources.add(Sources(*similarity.found_in(commit, named, self._trunk)))
-        sources.search = line.unnamed_squash
-
-    def _end_rebase(self, line: _Line) -> None:
-        if line.rebasing and line.last:
-            kept = set(self._objects.range([line.last], self._objects.commits([line.onto])))
+    def _end(self, rebase: _Rebase | None) -> None:
+        if rebase and rebase.last:
+            kept = set(self._objects.range([rebase.last], self._objects.commits([rebase.onto])))
             mapped = (self._found[commit].replaces for commit in kept & self._found.keys())
-            left = set(self._todo(line)).difference(kept, line.picked, *mapped)
-            self._found[line.last].drops |= left
-            for fold in line.folds:  # a commit that seems dropped may be a fixup that left no mark
+            left = set(rebase.todo()).difference(kept, rebase.picked, *mapped)
+            self._found[rebase.last].drops |= left
+            for fold in rebase.folds:  # what seems dropped may be a fixup that left no mark
                 fold.replaces |= left
-        line.rebasing = []
-
-    def _todo(self, line: _Line) -> list[str]:
-        if line.todo is None:
-            hidden = self._objects.commits([line.onto])
-            line.todo = self._objects.range(self._objects.commits(line.rebasing), hidden)
-            off_trunk = self._objects.range(
-                self._objects.commits(line.rebasing), hidden + self._trunk
-            )
-            line.todo = off_trunk or line.todo[-_TRUNK_COMMITS_CARRIED:]
-        return line.todo
-
-    def _unmerged(self, revisions: Sequence[str], commit: str, *, trunk_too: bool) -> list[str]:
-        """What those tips hold and `commit` does not; trunk's commits only if there is no other."""
-        tips = self._objects.commits(revisions)
-        if not tips:
-            return []
-        found = self._objects.range(tips, [commit, *self._trunk])
-        if not found and trunk_too:
-            found = self._objects.range(tips, [commit], _TRUNK_COMMITS_CARRIED)
-        return found

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from graphlib import TopologicalSorter
 
-from pygit2 import Commit, GitError, Object
+from pygit2 import Commit, GitError
 
 from nicely.git.objects import Change, Objects
 from nicely.system.errors import Unavailable
@@ -37,12 +37,6 @@ class PartialHistory(Objects):
     def own_changes(self, commit: str) -> list[Change]:
         try:
             return super().own_changes(commit)
-        except Unavailable:
-            return []
-
-    def lines(self, entry: Object | None) -> list[bytes]:
-        try:
-            return super().lines(entry)
         except Unavailable:
             return []
 

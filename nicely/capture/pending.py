@@ -1,43 +1,59 @@
 """Which journals hold something that is not yet a receipt."""
 
 import contextlib
-import os
+import fcntl
 import shutil
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
-from nicely.capture import journal
-from nicely.capture.journal import Pending
+from nicely.capture import journal, trace
+from nicely.capture.journal import Claim, Journal
 from nicely.git.repo import Repo
 
 _HOOKS_CONTEXT = 256 * 1024
-_ABANDONED_SECONDS = 90 * 24 * 3600
+_QUIET_SECONDS = 60
+_ABANDONED_SECONDS = 7 * 24 * 3600
 
 
-def flush(repo: Repo) -> None:
-    """Record all that any session of this repository has captured so far."""
-    found = [_pending(repo, path) for path in sorted(repo.journals.glob(f"*{journal.SUFFIX}"))]
-    journals = [pending for pending in found if pending]
-    if any(pending.claims for pending in journals):
-        from nicely.capture.recorder import record
-        from nicely.git.objects import Unreadable
-        from nicely.git.remote import Remote
-        from nicely.store.exchange import with_whole_notes
+@dataclass(frozen=True)
+class Pending:
+    """A journal, with only those of its git processes that are not yet recorded."""
 
-        try:
-            record(repo, journals)
-        except Unreadable:
-            if (remote := Remote.of(repo)) is None:
-                raise
-            with_whole_notes(remote, lambda: record(repo, journals))
-    else:
-        for pending in journals:
-            pending.mark_done()
+    path: Path
+    journal: Journal
+    claims: list[Claim]
+    """The claims that are new."""
+    resume: int
+    """Where to read from next time. That is before any git process that is still running."""
+    size: int
+
+    @property
+    def has_news(self) -> bool:
+        return bool(self.claims or self.journal.processes)
+
+    def mark_done(self) -> None:
+        # A mark that is lost, or overwritten by an earlier one, only repeats harmless work.
+        if self.path.exists():
+            _progress_file(self.path).write_text(f"{self.resume} {self.size}")
+
+
+def unrecorded(repo: Repo) -> list[Pending]:
+    found: list[Pending] = []
+    for path in _journals(repo):
+        with contextlib.suppress(FileNotFoundError):
+            found += filter(None, [_pending(path)])
+    return found
+
+
+def abandoned(repo: Repo) -> list[Path]:
+    """Return the journals of the launches that ended without tidying up, as a killed one does."""
+    return [path for path in _journals(repo) if _is_over(path)]
 
 
 def discard(path: Path) -> None:
     path.unlink(missing_ok=True)
-    journal.progress_file(path).unlink(missing_ok=True)
+    _progress_file(path).unlink(missing_ok=True)
     shutil.rmtree(scratch(path), ignore_errors=True)
 
 
@@ -46,28 +62,43 @@ def scratch(path: Path) -> Path:
     return path.parent.with_name("launches") / path.stem
 
 
-def _pending(repo: Repo, path: Path) -> Pending | None:
-    done = 0
-    with contextlib.suppress(OSError, ValueError):
-        done = int(journal.progress_file(path).read_text())
+def _journals(repo: Repo) -> list[Path]:
+    return sorted(repo.journals.glob(f"*{journal.SUFFIX}"))
+
+
+def _progress_file(path: Path) -> Path:
+    return path.with_suffix(".done")
+
+
+def _is_over(path: Path) -> bool:
+    """Return whether a launch has ended. Until then, it and its harness hold a lock."""
+    if path.name == journal.HOOKS:
+        return False
     try:
         with open(path, "rb") as file:
-            status = os.fstat(file.fileno())
-            if status.st_size == done:
-                if (
-                    path.name != journal.HOOKS
-                    and time.time() - status.st_mtime > _ABANDONED_SECONDS
-                ):
-                    discard(path)
-                return None
-            done = done if 0 < done < status.st_size else 0
-            start = max(0, done - _HOOKS_CONTEXT) if path.name == journal.HOOKS else 0
-            file.seek(start)
-            text = journal.text_of(file.read())
-    except FileNotFoundError:
+            opening, age = file.read(4096), time.time() - path.stat().st_mtime
+            if b"\nnicely folder " in opening:  # which is written only once the lock is held
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                return True
+    except OSError:
+        return False
+    return age > (_ABANDONED_SECONDS if b"\nnicely launch " in opening else _QUIET_SECONDS)
+
+
+def _pending(path: Path) -> Pending | None:
+    resume = size = 0
+    with contextlib.suppress(OSError, ValueError, IndexError):
+        marks = [int(word) for word in _progress_file(path).read_text().split()]
+        resume, size = marks[0], marks[-1]
+    if path.stat().st_size == size:
         return None
-    read = journal.parse(text, repo.common_dir)
-    # Git reports a rebase's mapping only at its end, perhaps after its commits were recorded.
-    late = journal.parse(text[done - start :]).rewrote if read.rewrote and done else {}
-    claims = [claim for claim in read.claims if start + claim.end > done or claim.commit in late]
-    return Pending(path, read, claims, start + text.rfind("\n") + 1)
+    with journal.contents(path) as text:
+        resume, size = resume if 0 < resume <= len(text) else 0, len(text)
+        context = max(0, resume - _HOOKS_CONTEXT) if path.name == journal.HOOKS else 0
+        read = journal.parse(text, context, resume)
+        # Git reports a rebase's mapping only at its end, perhaps after its commits were recorded.
+        late = journal.parse(text, resume, size).rewrote if read.rewrote and resume else {}
+        whole = text.rfind(b"\n", 0) + 1
+        running = trace.oldest_running(text, resume) if read.folder else None
+    claims = [claim for claim in read.claims if claim.end > resume or claim.commit in late]
+    return Pending(path, read, claims, whole if running is None else running, size)

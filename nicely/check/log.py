@@ -1,9 +1,9 @@
-"""`nicely log` and `nicely blame`: who wrote and who reviewed, from what this clone already has."""
+"""`nicely log`: who wrote and who reviewed each commit, from what this clone already has."""
 
-import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+import os
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 from nicely.check import snapshot
 from nicely.check.host import Host
@@ -12,11 +12,11 @@ from nicely.gate.accounts import Account, Accounts
 from nicely.gate.case import Case, Round
 from nicely.gate.policy import Policy
 from nicely.gate.standards import Standards
-from nicely.git.repo import ZERO, Repo
+from nicely.git.repo import Repo
 from nicely.git.run import GitFailed
 from nicely.system.errors import UsageError
 
-_BLAMED = re.compile(r"^([0-9a-f]{40}) \d+ (\d+)[ \d]*\n(?:[^\t\n][^\n]*\n)*\t([^\n]*)", re.M)
+Sessions = list[dict[str, str]]
 
 
 @dataclass(frozen=True)
@@ -24,10 +24,24 @@ class Row:
     commit: str
     subject: str
     state: str
-    authors: list[dict[str, str]]
+    authors: Sessions
     reviewer: dict[str, str] | None = None
     landed_from: str | None = None
     taken: bool = False
+    editors: Sessions = field(default_factory=list)
+    """The authors with recorded edits in it."""
+    committers: Sessions = field(default_factory=list)
+    """The sessions that committed it, or the round that it landed."""
+    recorded: bool = False
+    untracked: Sessions = field(default_factory=list)
+    """The authors whose edits were not recorded, and which may so have written any line."""
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if name not in ("recorded", "untracked")
+        }
 
 
 def local_snapshot(repo: Repo) -> Snapshot:
@@ -38,48 +52,50 @@ def local_snapshot(repo: Repo) -> Snapshot:
     return frozen
 
 
-def log(repo: Repo, revisions: Sequence[str], most: int) -> list[Row]:
+def log(
+    repo: Repo, revisions: Sequence[str], paths: Sequence[str], most: int, every_branch: bool
+) -> list[Row]:
+    """Return the newest commits. A revision that names no commit but a file is taken as a path."""
     frozen = local_snapshot(repo)
+    files = [word for word in revisions if os.path.lexists(word) and not repo.find(word)]
+    tips = [word for word in revisions if word not in files] or [frozen.head]
+    # Git's own --all would add the notes, whose commits are nobody's work.
+    flags = [f"-{most}", *(["--branches", "--remotes", "--tags"] if every_branch else [])]
+    here = ["-C", os.getcwd()] if files or paths else []
     try:
         listed = repo.run(
-            "rev-list", f"-{most}", "--end-of-options", *(revisions or [frozen.head]), "--"
+            *here, "rev-list", *flags, "--end-of-options", *tips, "--", *files, *paths
         ).split()
-    except GitFailed:
-        raise UsageError(
-            "no-such-commit", f"`{' '.join(revisions)}` names no commits here."
-        ) from None
-    found = rows(frozen, listed, listed[0] if listed else None)
+    except GitFailed as error:
+        if "outside repository" in error.stderr:
+            raise UsageError("no-such-file", error.message) from None
+        message = f"`{' '.join(tips)}` names no commits here. Put a deleted file's path after `--`."
+        raise UsageError("no-such-commit", message) from None
+    heads = [*filter(None, map(repo.find, tips if files or paths else ())), *listed[:1]]
+    found = rows(frozen, listed, heads[0] if heads else None)
     return [found[commit] for commit in listed]
 
 
-def blame(repo: Repo, file: Path) -> tuple[list[tuple[int, str, str]], dict[str, Row]]:
-    """Return each line's number, commit and text, and the row of each of those commits."""
-    repo.work_tree()
-    try:
-        # Skipping revisions, as a repository may ask, would credit their lines to another commit.
-        out = repo.run(
-            "blame",
-            "--porcelain",
-            "--ignore-revs-file=",
-            "--",
-            str(file.parent.resolve() / file.name),
-        )
-    except GitFailed as error:
-        raise UsageError("no-such-file", error.message) from None
-    lines = [
-        (int(number), commit, text.rstrip("\r")) for commit, number, text in _BLAMED.findall(out)
-    ]
-    frozen = local_snapshot(repo)
-    found = rows(frozen, {commit for _, commit, _ in lines} - {ZERO}, frozen.head)
-    return lines, found | {ZERO: Row(ZERO, "", "uncommitted", [])}
-
-
-def rows(frozen: Snapshot, commits: Collection[str], head: str | None) -> dict[str, Row]:
+def accounted(
+    frozen: Snapshot, commits: Collection[str], head: str | None
+) -> dict[str, tuple[Case, Account]]:
+    """Return each commit's own receipts, and how it is accounted for."""
     accounts, objects = Accounts(frozen.history, frozen.head, frozen.target), frozen.repo.objects
     by_date = sorted(commits, key=lambda commit: (objects.commit(commit).commit_time, commit))
     found = accounts.locate(by_date, head)
     accounts.evidence.load(commit for commit in commits if found[commit].state != "legacy")
-    return {c: row(alone(accounts, c), objects.subject(c), found[c]) for c in commits}
+    return {commit: (alone(accounts, commit), found[commit]) for commit in commits}
+
+
+def rows(frozen: Snapshot, commits: Collection[str], head: str | None) -> dict[str, Row]:
+    found, subject = accounted(frozen, commits, head), frozen.repo.objects.subject
+    return {commit: row(own, subject(commit), account) for commit, (own, account) in found.items()}
+
+
+def named(sessions: Iterable[tuple[str, str]]) -> Sessions:
+    return [
+        {"session": session, "harness": harness} for session, harness in dict.fromkeys(sessions)
+    ]
 
 
 def alone(accounts: Accounts, commit: str) -> Case:
@@ -93,14 +109,22 @@ def row(own: Case, subject: str, account: Account) -> Row:
     if account.state == "legacy":
         return Row(commit, subject, account.state, [])
     landed = [verdict.case for verdict in account.verdicts if account.state == "landed"]
-    authors = dict.fromkeys((a.session, a.harness) for case in (*landed, own) for a in case.authors)
-    review = account.verdicts[0].review if account.verdicts else None
+    cases, review = [*landed, own], account.verdicts[0].review if account.verdicts else None
+    direct = [
+        a for case in cases for c in case.round.commits for a in case.evidence.note(c).authorships
+    ]
+    tracked = {a.session for case in cases for a in case.authorships if a.lines is not None}
+    writers = [(a.session, a.harness) for case in cases for a in case.writers]
     return Row(
         commit,
         subject,
         account.state,
-        [{"session": session, "harness": harness} for session, harness in authors],
+        named((a.session, a.harness) for case in cases for a in case.authors),
         {"session": review.receipt.session, "harness": review.receipt.harness} if review else None,
         landed[0].round.head if landed else None,
         any(case.taken for case in landed or [own]),
+        named((w.session, w.harness) for a in direct for w in a.sessions if w.lines),
+        named((a.session, a.harness) for a in direct if a.role == "committer"),
+        own.evidence.note(commit).is_recorded,
+        named(who for who in writers if who[0] not in tracked),
     )

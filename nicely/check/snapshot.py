@@ -147,7 +147,6 @@ def freeze(host: Host, question: Question, fetched: Fetched, head: str | None = 
     named = question.base and fetched.release != _branch_name(host, question.base)
     target = Target(
         fetched.trunk,
-        is_published,
         release=fetched.target_tip if fetched.release else None,
         base=repo.resolve(question.base) if question.base and named else None,
         queue=question.queue,

@@ -11,17 +11,31 @@ from nicely.ui.output import emit, say
 app = typer.Typer()
 
 
-@app.command("blame", epilog=example("nicely blame src/parser.py"))
-def blame(file: Annotated[Path, typer.Argument(metavar="FILE")], json: Json = False) -> None:
-    """Show which session wrote each line's commit, and which reviewed it."""
-    from nicely.check.log import blame
-    from nicely.ui.rows import columns
+@app.command(
+    "blame", epilog=example("nicely blame src/parser.py", "nicely blame -L 40,60 src/parser.py")
+)
+def blame(
+    file: Annotated[Path, typer.Argument(metavar="FILE")],
+    ranges: Annotated[
+        list[str] | None, typer.Option("-L", metavar="START,END", help="Only these lines.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Show which session wrote each line, and which reviewed it."""
+    from nicely.check.blame import blame
+    from nicely.ui import rows
 
-    lines, rows = blame(opened(), file)
+    lines = blame(opened(), file, ranges or ())
     if json:
-        shown = {commit: vars(row) for commit, row in rows.items()}
-        emit({"lines": [{"line": n, "text": text, **shown[commit]} for n, commit, text in lines]})
+        commits = {line.row.commit: line.row.as_json() for line in lines}
+        listed = [
+            {"line": line.number, "text": line.text, **commits[line.row.commit]}
+            | {"authors": line.authors, "writer_known": line.known}
+            for line in lines
+        ]
+        emit({"lines": listed})
         return
-    aligned = columns(rows.values())
-    for number, commit, text in lines:
-        say(*aligned[commit], (f"{number:>{len(str(len(lines)))}} ", "dim"), text)
+    width = len(str(lines[-1].number)) if lines else 0
+    named = [(line.row, rows.writers(line.authors, known=line.known)) for line in lines]
+    for line, columns in zip(lines, rows.columns(named), strict=True):
+        say(*columns, (f"{line.number:>{width}} ", "dim"), line.text)

@@ -26,6 +26,7 @@ Offline = Annotated[bool, typer.Option("--offline", help="Fetch nothing. The res
 Reviewer = Annotated[
     str | None, typer.Argument(metavar="[HARNESS]", help="By default, one that the policy allows.")
 ]
+Take = Annotated[bool, typer.Option("--take", help="First take the round's unrecorded commits.")]
 Model = Annotated[str | None, typer.Option(metavar="M", help="The model that the harness uses.")]
 Budget = Annotated[
     float | None,
@@ -48,10 +49,10 @@ def opened() -> "Repo":
     from nicely.git.repo import Repo
 
     repo = Repo.open()
-    if any(repo.journals.glob("*")):
-        from nicely.capture import pending
+    if repo.journals.exists():
+        from nicely.capture.flush import flush
 
-        pending.flush(repo)
+        flush(repo)
     if any(repo.unfiled.glob("*")):
         from nicely.review import unfiled
 
@@ -59,13 +60,17 @@ def opened() -> "Repo":
     return repo
 
 
+def after_dashes() -> list[str] | None:
+    """Return the words after `--`, which the parser mixes with the other arguments."""
+    return sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else None
+
+
 def reviewer_and_command(
     harness: str | None, command: list[str] | None
 ) -> tuple[str | None, list[str]]:
     """Return both. In `review -- COMMAND` the parser takes the first word for the harness."""
     words = [*filter(None, [harness]), *(command or [])]
-    after = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else None
-    return (None, words) if words and words == after else (harness, command or [])
+    return (None, words) if words and words == after_dashes() else (harness, command or [])
 
 
 def save(file: Path, data: bytes) -> None:

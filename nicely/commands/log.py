@@ -4,31 +4,35 @@ from typing import Annotated
 
 import typer
 
-from nicely.commands.common import Json, example, opened
+from nicely.commands.common import Json, after_dashes, example, opened
 from nicely.system.text import one_line, short
 from nicely.ui.output import emit, say
 
 app = typer.Typer()
 
 
-@app.command("log", epilog=example("nicely log", "nicely log -n 50 main"))
+@app.command(
+    "log", epilog=example("nicely log", "nicely log -n 50 main", "nicely log --all -- src/")
+)
 def log(
-    revisions: Annotated[list[str] | None, typer.Argument(metavar="[REV]")] = None,
+    words: Annotated[list[str] | None, typer.Argument(metavar="[REV] [-- PATH...]")] = None,
     most: Annotated[int, typer.Option("--max-count", "-n", metavar="N", min=1)] = 20,
+    every_branch: Annotated[bool, typer.Option("--all", help="List every branch and tag.")] = False,
     json: Json = False,
 ) -> None:
-    """List commits with their sessions and review state."""
+    """List commits with their state, who edited them and, after `via`, who committed them."""
     from nicely.check.log import log
-    from nicely.ui.rows import columns
+    from nicely.ui import rows
 
-    rows = log(opened(), revisions or (), most)
+    paths = after_dashes() or []
+    revisions = (words or [])[: len(words or ()) - len(paths)]
+    found = log(opened(), revisions, paths, most, every_branch)
     if json:
-        emit({"commits": [vars(row) for row in rows]})
+        emit({"commits": [row.as_json() for row in found]})
         return
-    aligned = columns(rows)
-    for row in rows:
+    aligned = rows.columns([(row, rows.of_commit(row)) for row in found])
+    for row, columns in zip(found, aligned, strict=True):
         remarks = [f"landed from {short(row.landed_from)}"] if row.landed_from else []
         remarks += ["taken"] if row.taken else []
         remark = f" ({', '.join(remarks)})" if remarks else ""
-        subject = one_line(row.subject)[:72]
-        say(*aligned[row.commit], subject, (remark, "dim"))
+        say(*columns, one_line(row.subject)[:72], (remark, "dim"))

@@ -14,6 +14,7 @@ from nicely.commands.common import (
     Model,
     PullNumber,
     Reviewer,
+    Take,
     Timeout,
     TrailingCommand,
     example,
@@ -48,6 +49,7 @@ def review(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show the request; run nothing.")
     ] = False,
+    take: Take = False,
     base: Base = None,
     pull: PullNumber = None,
     post: Annotated[bool, typer.Option("--post", help="Publish to the pull request.")] = False,
@@ -69,7 +71,7 @@ def review(
     harness, command = common.reviewer_and_command(harness, command)
     person = interactive_review.ask if harness == "shell" or sys.stdin.isatty() else None
     options = ReviewOptions(
-        harness, command, person, model, budget_usd, timeout, again, dry_run, base
+        harness, command, person, model, budget_usd, timeout, again, dry_run, base, take=take
     )
     host = Host(opened())
     if post and pull:

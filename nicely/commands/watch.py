@@ -11,6 +11,7 @@ from nicely.commands.common import (
     Json,
     Model,
     Reviewer,
+    Take,
     Timeout,
     TrailingCommand,
     example,
@@ -29,6 +30,7 @@ def watch(
     harness: Reviewer = None,
     command: TrailingCommand = None,
     post: Annotated[bool, typer.Option("--post", help="Publish each review.")] = False,
+    take: Take = False,
     forks: Annotated[
         bool, typer.Option("--forks", help="Review forks' pull requests too.")
     ] = False,
@@ -54,7 +56,7 @@ def watch(
         raise UsageError("usage", "--json prints one object, so it needs --once.")
     harness, command = common.reviewer_and_command(harness, command)
     host = Host(opened())
-    options = ReviewOptions(harness, command, None, model, budget_usd, timeout)
+    options = ReviewOptions(harness, command, None, model, budget_usd, timeout, take=take)
     watcher = Watcher(
         host, Plan(options, post, forks, daily_reviews, daily_budget_usd), output.progress
     )

@@ -79,7 +79,7 @@ class Accounts:
             verdict = landing.verdicts[0]
             broken = ", ".join(dict.fromkeys(problem.rule for problem in verdict.problems))
             return f"The round of {short(verdict.head)} did not pass: {broken}."
-        if self.evidence.note(commit).authorships:
+        if self.evidence.note(commit).is_recorded:
             return "Recorded, but no passing round covers it."
         return "No receipt, and no reviewed round gives this tree."
 

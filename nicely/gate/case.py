@@ -1,6 +1,6 @@
 """What the rules are asked about: one round, and the receipts that bear on it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from nicely.gate.history import History
 from nicely.gate.policy import Policy
 from nicely.gate.standards import Standards
 from nicely.receipts.lines import Damaged, Entry, Signed, only
-from nicely.receipts.types import Anchor, Author, Contest, Review
+from nicely.receipts.types import Anchor, Author, Authorship, Contest, Review
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,6 @@ class Round:
     """The commit that ends or landed the round, if that is on the target."""
     replaying: Sequence[Review] | None = None
     """After a merge, squash or rebase: the reviews whose change gives the tree that landed."""
-    published: bool = False
-    """Whether the commits are on the remote's trunk, where they cannot be recreated."""
     named_base_counts: bool = True
 
 
@@ -88,25 +86,32 @@ class Case:
         return [entry for commit in self.scope for entry in self.evidence.note(commit).entries]
 
     @cached_property
+    def authorships(self) -> list[Authorship]:
+        """The author receipts of the round, and of all that it was made from."""
+        commits = self.evidence.lineage(self.lineage, "resembles")
+        return [each for commit in commits for each in self.evidence.note(commit).authorships]
+
+    @cached_property
     def authors(self) -> list[Author]:
-        found: dict[tuple[str, str, str], None] = {}
-        for commit in self.evidence.lineage(self.lineage, "resembles"):
-            for authorship in self.evidence.note(commit).authorships:
-                found[authorship.session, authorship.harness, authorship.key] = None
-                for who in authorship.carried:
-                    found[who.session, who.harness, who.key] = None
-        return [Author(session=s, harness=h, key=k) for s, h, k in found]
+        """Every session that edited, committed or took any of it."""
+        return _distinct(who for each in self.authorships for who in each.sessions)
+
+    @cached_property
+    def writers(self) -> list[Author]:
+        """The authors, less those that only took somebody else's commit."""
+        return _distinct(who for each in self.authorships for who in each.writers)
 
     @cached_property
     def taken(self) -> list[str]:
         """The round's commits that were taken, or come from one that was, however long ago."""
         successors: dict[str, list[str]] = {}
+        reached: set[str] = set()
         for commit in self.lineage:
             for authorship in self.evidence.note(commit).authorships:
-                for source in authorship.replaces:
+                reached.update([commit] if authorship.role == "taker" else ())
+                for source in authorship.replaces if not authorship.partial else ():
                     successors.setdefault(source, []).append(commit)
-        queue = [source for source in successors if not self.evidence.note(source).authorships]
-        reached: set[str] = set()
+        queue = [*reached, *(c for c in successors if not self.evidence.note(c).is_recorded)]
         for commit in queue:
             fresh = set(successors.get(commit, ())) - reached
             reached |= fresh
@@ -146,8 +151,6 @@ class Case:
     def relevant_reviews(self) -> list[Signed[Review]]:
         """The round's reviews, and those of other branches that its anchors lead to."""
         firsts = {anchor.first for anchor in self.anchors}
-        # An earlier review of the same round has the text of what a later one upholds.
-        firsts |= {signed.receipt.commits[0] for signed in self.reviews if signed.receipt.anchors}
         others = [s for first in firsts for s in self.evidence.indexed(index.blockers_key(first))]
         # The round's own reviews are here already, or else `receipt-removed` denies it.
         others = [signed for signed in others if signed.receipt.commit not in self.lineage]
@@ -184,6 +187,11 @@ class Case:
 def review_id(signed: Signed[Review]) -> str:
     """Return the ID by which later reviews name this one. An excerpt goes by its review's."""
     return signed.receipt.excerpt_of or signed.id
+
+
+def _distinct(named: Iterable[Author | Authorship]) -> list[Author]:
+    found = {(who.session, who.harness, who.key): who for who in named}
+    return [Author.named_by(who) for who in found.values()]
 
 
 def _in_order(reviews: Sequence[Signed[Review]]) -> list[Signed[Review]]:

@@ -84,7 +84,7 @@ def reviewer_is_author(case: Case, key: str, session: str | None) -> Iterator[Fl
     if any(author.session == session for author in case.authors):
         message = f"Session {session} is one of the authors."
         yield Flaw("reviewer-is-author", "reviewer", message)
-    elif case.policy.distinct_keys and any(author.key == key for author in case.authors):
+    elif case.policy.distinct_keys and any(writer.key == key for writer in case.writers):
         message = "The reviewer's key signed an author receipt, and `distinct_keys` is on."
         yield Flaw("reviewer-is-author", "reviewer", message)
 
@@ -100,14 +100,14 @@ def reviewer_unauthorized(case: Case, key: str, harness: str) -> Iterator[Flaw]:
     if harness not in policy.harnesses:
         message = f"Trunk's policy allows {', '.join(policy.harnesses)} to review, not {harness}."
         yield Flaw("reviewer-unauthorized", "harness", message)
-    elif policy.distinct_harness and any(author.harness == harness for author in case.authors):
+    elif policy.distinct_harness and any(each.harness == harness for each in case.writers):
         message = f"`distinct_harness` is on, and {harness} wrote part of this round."
         yield Flaw("reviewer-unauthorized", "harness", message)
 
 
 def best_harnesses(case: Case) -> tuple[str, ...]:
     """Return the allowed harnesses, best first: one that wrote none of the round, not `shell`."""
-    wrote = {author.harness for author in case.authors}
+    wrote = {writer.harness for writer in case.writers}
     barred = wrote if case.policy.distinct_harness else set()
     return tuple(
         sorted(case.policy.harnesses, key=lambda h: (h in barred, h == "shell", h in wrote))

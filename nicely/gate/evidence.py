@@ -20,6 +20,11 @@ class Note:
     def __post_init__(self) -> None:
         self.authorships = [signed.receipt for signed in lines.only(Authorship, self.entries)]
 
+    @property
+    def is_recorded(self) -> bool:
+        """Whether a session committed or took it, or else recorded edits make up all of it."""
+        return any(not authorship.partial for authorship in self.authorships)
+
 
 class Evidence:
     """Reads notes from a history, verifying each once."""

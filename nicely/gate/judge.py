@@ -21,8 +21,6 @@ class Target:
     """What a head is judged against."""
 
     trunk: str
-    published: bool = True
-    """Whether `trunk` is the remote's."""
     release: str | None = None
     """The tip of the release branch that the round is for, if the policy lists one."""
     base: str | None = None
@@ -120,7 +118,6 @@ class Judge:
             merges_into=target.tip if whole_branch else None,
             landed_as=head if on_target else None,
             named_base_counts=bool(target.base) or self._landings.named_base_counts(head, base),
-            published=on_target and target.published and not target.release,
         )
         verdict = rules.decide(Case(self._evidence, round, target.contests, self._afresh))
         return replace(verdict, changes_policy=self._changes_policy(base))

@@ -48,16 +48,10 @@ def worktree(head: str, dirty: Sequence[str]) -> Iterator[Problem]:
 
 
 def author_missing(case: Case) -> Iterator[Problem]:
-    missing = [c for c in case.round.commits if not case.evidence.note(c).authorships]
-    message, remedy = "Made outside a recorded session.", Remedy(Action.TAKE)
-    if missing and case.round.published:
-        message += (
-            " It is already on trunk. Moving the boundary makes it, and all before it, legacy;"
-            " --base leaves it out of one check only."
-        )
-        remedy = Remedy(Action.MOVE_BOUNDARY, missing[-1])
-    for commit in missing:
-        yield Problem("author-missing", "authors", commit, message, remedy)
+    for commit in case.round.commits:
+        if not case.evidence.note(commit).is_recorded:
+            message = "Made outside a recorded session."
+            yield Problem("author-missing", "authors", commit, message, Remedy(Action.TAKE))
 
 
 def review_missing(case: Case) -> Iterator[Problem]:

@@ -204,9 +204,6 @@ class Objects:
         index = self.raw.merge_trees(ancestor, ours, theirs)
         return None if index.conflicts else self.raw[index.write_tree(self.raw)].peel(Tree)
 
-    def lines(self, entry: Object | None) -> list[bytes]:
-        return [] if entry is None else self.lines_of(entry.id, entry.filemode)
-
     def lines_of(self, id: Oid, mode: int) -> list[bytes]:
         """Return a file's lines. A submodule or a very large file is one line, its ID."""
         if mode != FileMode.COMMIT and self.size(id) <= 4 * limits.MIB:

@@ -9,7 +9,7 @@ from pathlib import Path
 from nicely.system import secrets
 from nicely.system.errors import Unavailable
 
-_DROPPED = re.compile(r"GIT_(TRACE_REFS|TRACE_SETUP|INDEX_FILE|DIR|WORK_TREE|PREFIX|.*_PATHSPECS)")
+_DROPPED = re.compile(r"GIT_(INDEX_FILE|DIR|WORK_TREE|PREFIX|.*_PATHSPECS)")
 _FIXED = {
     "GIT_NO_REPLACE_OBJECTS": "1",
     "GIT_REPLACE_REF_BASE": "refs/nicely/none/",  # before 2.42, core.useReplaceRefs beats the above
@@ -35,6 +35,8 @@ def git(
 ) -> bytes:
     """Return git's output. `detached` lets a short write finish even if we are killed."""
     inherited = {name: value for name, value in os.environ.items() if not _DROPPED.fullmatch(name)}
+    if inherited.get("GIT_TRACE2_EVENT") == inherited.get("NICELY_JOURNAL", ""):
+        del inherited["GIT_TRACE2_EVENT"]  # our own work is no part of the session around us
     try:
         child = subprocess.Popen(
             ["git", *args],
@@ -46,6 +48,8 @@ def git(
             start_new_session=detached,
         )
     except FileNotFoundError:
+        if cwd and not cwd.is_dir():
+            raise Unavailable("no-folder", f"The folder {cwd} no longer exists.") from None
         raise Unavailable("no-git", "git is not installed, or not on PATH.") from None
     with child:
         try:
@@ -57,3 +61,12 @@ def git(
         verb = next((arg for arg in args if arg[0] != "-" and "=" not in arg), "")
         raise GitFailed(verb, err or out or f"it ended with code {child.returncode}".encode())
     return out
+
+
+def unquoted(path: str) -> str:
+    """Return a path that git may have printed in quotes, with escapes as in C."""
+    if not path.startswith('"'):
+        return path
+    return os.fsdecode(
+        os.fsencode(path[1:-1]).decode("unicode_escape", "replace").encode("latin-1", "replace")
+    )

@@ -21,13 +21,16 @@ SESSION_VARIABLES = {
 }
 """Each holds the session's ID in a harness's shell commands. Gemini CLI gives it to hooks only."""
 
+NAMELESS = {"gemini": "GEMINI_CLI"}
+"""Each shows that a shell command is that harness's, where no variable names the session."""
+
 AGENT_MARKERS = (
     *SESSION_VARIABLES.values(),
     "AI_AGENT",
     "CLAUDECODE",
     "CODEX_THREAD_ID",
     "CODEX_SANDBOX",
-    "GEMINI_CLI",
+    *NAMELESS.values(),
     "COPILOT_CLI",
     # Agents that nicely cannot record, whose commits are still not a person's.
     "AMP_CURRENT_THREAD_ID",

@@ -23,11 +23,31 @@ class Start:
 
 
 @dataclass(frozen=True)
+class Hooks:
+    """These POSIX shell commands each get an event's payload on stdin."""
+
+    start: str
+    tools: Mapping[str, str] = field(default_factory=dict)
+    """These are for `before` and `after` each tool that can write, and for a turn's `stop`."""
+
+
+@dataclass(frozen=True)
+class Events:
+    """These are a harness's own names for the events that nicely hooks."""
+
+    start: str
+    before: str
+    after: Sequence[str]
+    stop: str
+    writing_tools: str
+    """This matches the tools that can change a file. No hook runs for the others."""
+
+
+@dataclass(frozen=True)
 class AuthorJob:
     args: Sequence[str]
     """These are the user's own arguments to the harness."""
-    hook: str
-    """This POSIX shell command must get each session start's payload on stdin."""
+    hooks: Hooks
     env: Mapping[str, str]
     """Every shell command of the session must see these variables."""
     journal_folder: Path
@@ -39,6 +59,7 @@ class AuthorJob:
 @dataclass(frozen=True)
 class ReviewJob:
     hook: str
+    """This POSIX shell command must get each session start's payload on stdin."""
     checkout: Path
     """This holds head's files. They are untrusted: none may configure or instruct the harness."""
     material: Path
@@ -65,15 +86,15 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class ProjectHook:
-    """A project hook is a start hook in one repository, for sessions without the launcher."""
+class ProjectHooks:
+    """Project hooks are declared in one repository, for sessions without the launcher."""
 
     path: str
     """This is the path of a JSON file, relative to the work tree."""
     settings: dict[str, Any]
     """These settings are merged into that file, with lists appended."""
     advice: str | None
-    """This says what the user must do before the harness will run the hook."""
+    """This says what the user must do before the harness will run the hooks."""
 
 
 class AuthorHarness(Protocol):
@@ -85,12 +106,11 @@ class AuthorHarness(Protocol):
     def supports(self, version: str) -> bool: ...
 
     def start(self, payload: Mapping[str, Any]) -> Start | None:
-        """Return the start that a hook's payload reports, or None if another harness sent it."""
+        """Return the start that a start hook's payload reports, or None if it names no session."""
 
     def author(self, job: AuthorJob) -> Command: ...
 
-    def project_hook(self, hook: str) -> ProjectHook | None:
-        """Return the hook to declare, or None if its shell commands are not told their session."""
+    def project_hooks(self, hooks: Hooks) -> ProjectHooks: ...
 
 
 class ReviewerHarness(Protocol):

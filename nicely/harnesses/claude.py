@@ -7,12 +7,28 @@ from pathlib import Path
 from typing import Any
 
 from nicely.harnesses import base, launch, output
-from nicely.harnesses.base import AuthorJob, Command, Outcome, ProjectHook, ReviewJob, Start
+from nicely.harnesses.base import (
+    AuthorJob,
+    Command,
+    Events,
+    Hooks,
+    Outcome,
+    ProjectHooks,
+    ReviewJob,
+    Start,
+)
 from nicely.harnesses.program import Program
 from nicely.system import home
 from nicely.system.errors import UsageError
 
 _PROGRAM = Program("Claude Code", "claude", "@anthropic-ai/claude-code", (2, 1, 317))
+_EVENTS = Events(
+    "SessionStart",
+    "PreToolUse",
+    ("PostToolUse", "PostToolUseFailure"),
+    "Stop",
+    "Edit|MultiEdit|Write|NotebookEdit|Bash",
+)
 _ANSWER_TOOL = "StructuredOutput"
 
 # These turn off what Claude Code loads even with the project's settings off: files named by
@@ -30,18 +46,13 @@ class Claude:
     version, supports = _PROGRAM.version, _PROGRAM.supports
 
     def start(self, payload: Mapping[str, Any]) -> Start | None:
-        # Copilot (which adds a timestamp) and Cursor run Claude Code's project hooks too.
-        if "transcript_path" not in payload or payload.keys() & {"timestamp", "cursor_version"}:
-            return None
-        if payload.get("hook_event_name") != "SessionStart":
-            return None
         return output.started(payload.get("session_id"), payload.get("source"))
 
     def author(self, job: AuthorJob) -> Command:
         # Only the last --settings counts, so the user's and ours must become one.
         given, args = launch.take_option(job.args, "--settings")
         theirs = {"disableAllHooks": False} | (_read_settings(given[-1]) if given else {})
-        ours = launch.start_hook(job.hook) | {
+        ours = launch.declared(_EVENTS, job.hooks) | {
             "env": dict(job.env),
             "sandbox": {"filesystem": {"allowWrite": [f"/{job.journal_folder}"]}},
         }
@@ -49,12 +60,12 @@ class Claude:
         file = launch.write_json(job.scratch / "settings.json", settings)
         return Command([_PROGRAM.path(), "--settings", file, *args], dict(job.env))
 
-    def project_hook(self, hook: str) -> ProjectHook:
-        return ProjectHook(".claude/settings.local.json", launch.start_hook(hook), None)
+    def project_hooks(self, hooks: Hooks) -> ProjectHooks:
+        return ProjectHooks(".claude/settings.local.json", launch.declared(_EVENTS, hooks), None)
 
     def review(self, job: ReviewJob) -> Command:
         launch.require_network("claude")
-        settings = launch.start_hook(job.hook) | {
+        settings = launch.declared(_EVENTS, Hooks(job.hook)) | {
             "disableAllHooks": False,
             "env": _ISOLATION_ENV,
             "permissions": {

@@ -2,16 +2,27 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from nicely.harnesses import base, codex_config, launch, output
-from nicely.harnesses.base import AuthorJob, Command, Outcome, ProjectHook, ReviewJob, Start
+from nicely.harnesses.base import (
+    AuthorJob,
+    Command,
+    Events,
+    Hooks,
+    Outcome,
+    ProjectHooks,
+    ReviewJob,
+    Start,
+)
 from nicely.harnesses.program import Program
 from nicely.system import home
 
 _PROGRAM = Program("Codex", "codex", "@openai/codex", (0, 166, 0))
+_EVENTS = Events("SessionStart", "PreToolUse", ("PostToolUse",), "Stop", "Bash|apply_patch")
 _HOOK_SECONDS = 10
 _POLICY = "shell_environment_policy"
 
@@ -21,8 +32,6 @@ class Codex:
     version, supports = _PROGRAM.version, _PROGRAM.supports
 
     def start(self, payload: Mapping[str, Any]) -> Start | None:
-        if payload.get("hook_event_name") != "SessionStart" or "timestamp" in payload:
-            return None
         return output.started(payload.get("session_id"), payload.get("source"))
 
     def author(self, job: AuthorJob) -> Command:
@@ -30,7 +39,7 @@ class Codex:
         given, args = launch.take_option(job.args, "-c", "--config")
         overrides = codex_config.parse(given)
         config = codex_config.effective(args, overrides)
-        settings = _trusted_hook(job.hook, overrides) | _environment(job.env, config)
+        settings = _trusted_hooks(job.hooks, overrides) | _environment(job.env, config)
         # Not --add-dir: with it, an interactive read-only session refuses to start.
         roots = output.items(config, "sandbox_workspace_write", "writable_roots")
         settings["sandbox_workspace_write.writable_roots"] = [*roots, str(job.journal_folder)]
@@ -42,18 +51,18 @@ class Codex:
         ]
         return Command(argv, dict(job.env))
 
-    def project_hook(self, hook: str) -> ProjectHook:
-        return ProjectHook(
+    def project_hooks(self, hooks: Hooks) -> ProjectHooks:
+        return ProjectHooks(
             ".codex/hooks.json",
-            launch.start_hook(launch.posix(hook), timeout=_HOOK_SECONDS),
-            "Start codex here once, trust the project, and trust this hook with /hooks: "
-            "until then Codex skips it without a word.",
+            _declared(hooks),
+            "Start codex here once, trust the project, and trust these hooks with /hooks: "
+            "until then Codex skips them without a word.",
         )
 
     def review(self, job: ReviewJob) -> Command:
         launch.require_network("codex")
         servers = output.table(codex_config.personal(), "mcp_servers")
-        settings = _trusted_hook(job.hook, {}) | {
+        settings = _trusted_hooks(Hooks(job.hook), {}) | {
             # Not --sandbox=read-only, which would override this profile and cannot hide a folder.
             "default_permissions": "nicely-review",
             "permissions.nicely-review": {
@@ -115,19 +124,23 @@ class Codex:
         )
 
 
-def _trusted_hook(hook: str, overrides: Mapping[str, Any]) -> dict[str, object]:
-    """Return settings that add our hook after the user's, and trust only it, for one launch."""
-    theirs = output.items(overrides, "hooks", "SessionStart")
-    handler = {"type": "command", "command": launch.posix(hook), "timeout": _HOOK_SECONDS}
-    identity = {"event_name": "session_start", "hooks": [handler | {"async": False}]}
-    canonical = json.dumps(identity, ensure_ascii=False, separators=(",", ":"), sort_keys=True)
-    trust = {"trusted_hash": f"sha256:{hashlib.sha256(canonical.encode()).hexdigest()}"}
-    place = f"/<session-flags>/config.toml:session_start:{len(theirs)}:0"
-    return {
-        "features.hooks": True,
-        "hooks.SessionStart": [*theirs, {"hooks": [handler]}],
-        "hooks.state": output.table(overrides, "hooks", "state") | {place: trust},
-    }
+def _declared(hooks: Hooks) -> dict[str, Any]:
+    return launch.declared(_EVENTS, hooks, launch.posix, timeout=_HOOK_SECONDS)
+
+
+def _trusted_hooks(hooks: Hooks, overrides: Mapping[str, Any]) -> dict[str, object]:
+    """Return settings that add our hooks after the user's, and trust only them, for one launch."""
+    settings: dict[str, object] = {"features.hooks": True}
+    state = dict(output.table(overrides, "hooks", "state"))
+    for event, (group,) in _declared(hooks)["hooks"].items():
+        theirs = output.items(overrides, "hooks", event)
+        name = re.sub("(?<=.)(?=[A-Z])", "_", event).lower()
+        identity = group | {"event_name": name, "hooks": [group["hooks"][0] | {"async": False}]}
+        canonical = json.dumps(identity, ensure_ascii=False, separators=(",", ":"), sort_keys=True)
+        trust = {"trusted_hash": f"sha256:{hashlib.sha256(canonical.encode()).hexdigest()}"}
+        state[f"/<session-flags>/config.toml:{name}:{len(theirs)}:0"] = trust
+        settings[f"hooks.{event}"] = [*theirs, group]
+    return settings | {"hooks.state": state}
 
 
 def _environment(env: Mapping[str, str], config: Mapping[str, Any]) -> dict[str, object]:

@@ -5,10 +5,26 @@ from pathlib import Path
 from typing import Any
 
 from nicely.harnesses import base, launch, output
-from nicely.harnesses.base import AuthorJob, Command, Outcome, ProjectHook, ReviewJob, Start
+from nicely.harnesses.base import (
+    AuthorJob,
+    Command,
+    Events,
+    Hooks,
+    Outcome,
+    ProjectHooks,
+    ReviewJob,
+    Start,
+)
 from nicely.harnesses.program import Program
 
 _PROGRAM = Program("Copilot CLI", "copilot", "@github/copilot", (1, 0, 102), updates_itself=True)
+_EVENTS = Events(
+    "sessionStart",
+    "preToolUse",
+    ("postToolUse", "postToolUseFailure"),
+    "agentStop",
+    "edit|create|apply_patch|bash",
+)
 _USAGE_FILE = "usage.json"
 
 
@@ -20,13 +36,13 @@ class Copilot:
         return output.started(payload.get("sessionId"), payload.get("source"), fresh="new")
 
     def author(self, job: AuthorJob) -> Command:
-        argv = [_PROGRAM.path(), _plugin_option(job.hook, job.scratch), *job.args]
+        argv = [_PROGRAM.path(), _plugin_option(job.hooks, job.scratch), *job.args]
         return Command(argv, dict(job.env))
 
-    def project_hook(self, hook: str) -> ProjectHook:
-        return ProjectHook(
+    def project_hooks(self, hooks: Hooks) -> ProjectHooks:
+        return ProjectHooks(
             ".github/copilot/settings.local.json",
-            _hook(hook),
+            _declared(hooks),
             "Start copilot here once and trust the folder: it runs no project hook before that.",
         )
 
@@ -36,7 +52,7 @@ class Copilot:
         # --add-dir would load its skills and agents.
         argv = [
             _PROGRAM.path(),
-            _plugin_option(job.hook, job.scratch),
+            _plugin_option(Hooks(job.hook), job.scratch),
             f"--add-dir={job.material}",
             "--available-tools=view,grep,glob",
             "--no-custom-instructions",
@@ -80,14 +96,19 @@ class Copilot:
         )
 
 
-def _hook(hook: str) -> dict[str, Any]:
-    return {"hooks": {"sessionStart": [{"type": "command", "bash": hook}]}}
+def _declared(hooks: Hooks) -> dict[str, Any]:
+    return {
+        "hooks": {
+            event: [{"type": "command", **matcher, "bash": command}]
+            for event, matcher, command in launch.declarations(_EVENTS, hooks)
+        }
+    }
 
 
-def _plugin_option(hook: str, scratch: Path) -> str:
+def _plugin_option(hooks: Hooks, scratch: Path) -> str:
     folder = scratch / "plugin"
     launch.write_json(folder / "plugin.json", {"name": "nicely-capture"})
-    launch.write_json(folder / "hooks.json", {"version": 1} | _hook(hook))
+    launch.write_json(folder / "hooks.json", {"version": 1} | _declared(hooks))
     return f"--plugin-dir={folder}"
 
 

@@ -7,10 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from nicely.harnesses import base, gemini_home, launch, output
-from nicely.harnesses.base import AuthorJob, Command, ProjectHook, Start
+from nicely.harnesses.base import AuthorJob, Command, Events, Hooks, ProjectHooks, Start
 from nicely.harnesses.program import Program
 
 _PROGRAM = Program("Gemini CLI", "gemini", "@google/gemini-cli", (0, 72, 0))
+_EVENTS = Events(
+    "SessionStart",
+    "BeforeTool",
+    ("AfterTool",),
+    "AfterAgent",
+    "^(replace|write_file|run_shell_command)$",
+)
 _EXTENSION = "nicely-capture"
 
 
@@ -18,10 +25,6 @@ class Gemini:
     version, supports = _PROGRAM.version, _PROGRAM.supports
 
     def start(self, payload: Mapping[str, Any]) -> Start | None:
-        if payload.get("hook_event_name") != "SessionStart":
-            return None
-        if not {"timestamp", "transcript_path"} <= payload.keys():
-            return None
         return output.started(payload.get("session_id"), payload.get("source"))
 
     def author(self, job: AuthorJob) -> Command:
@@ -30,22 +33,31 @@ class Gemini:
         extension = home / ".gemini/extensions" / _EXTENSION
         manifest = {"name": _EXTENSION, "version": "1.0.0"}
         launch.write_json(extension / "gemini-extension.json", manifest)
-        launch.write_json(extension / "hooks/hooks.json", _hook(job.hook, job.scratch))
+        launch.write_json(extension / "hooks/hooks.json", _declared(job.hooks))
         _allow_variables(list(job.env), home / ".gemini/settings.json")
         args = list(job.args)
         if launch.take_option(args, "-e", "--extensions")[0]:
             args.insert(args.index("--") if "--" in args else len(args), f"-e={_EXTENSION}")
         return Command([_PROGRAM.path(), *args], {**job.env, gemini_home.VARIABLE: str(home)})
 
-    def project_hook(self, hook: str) -> ProjectHook | None:
-        return None
+    def project_hooks(self, hooks: Hooks) -> ProjectHooks:
+        return ProjectHooks(
+            ".gemini/settings.json",
+            _declared(hooks),
+            "Start gemini here once and trust the folder: it runs no project hook before that.",
+        )
 
 
-def _hook(hook: str, scratch: Path) -> dict[str, Any]:
-    """Return a hook that runs a file. Gemini CLI expands `$NAME` in a declaration itself."""
-    script = scratch / "hook"
-    script.write_text(hook)
-    return launch.start_hook(shlex.join(["/bin/sh", str(script)]))
+def _declared(hooks: Hooks) -> dict[str, Any]:
+    return launch.declared(_EVENTS, hooks, _hidden)
+
+
+def _hidden(command: str) -> str:
+    """Return a command without a `$`, as Gemini CLI expands `$NAME` in a declaration itself."""
+    if "$" not in command:
+        return command
+    escaped = command.replace("\\", "\\\\").replace("$", "\\0044")
+    return f'/bin/sh -c "$(printf %b {shlex.quote(escaped)})"'
 
 
 def _allow_variables(names: list[str], link: Path) -> None:

@@ -3,11 +3,11 @@
 import json
 import os
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from nicely.harnesses.base import ReviewJob
+from nicely.harnesses.base import Events, Hooks, ReviewJob
 from nicely.system.errors import Unavailable
 
 
@@ -49,10 +49,26 @@ def posix(hook: str) -> str:
     return shlex.join(["/bin/sh", "-c", hook])
 
 
-def start_hook(command: str, **fields: object) -> dict[str, Any]:
-    """Return a start hook declared in the form that Claude Code, Codex and Gemini CLI share."""
-    handler = {"type": "command", "command": command, **fields}
-    return {"hooks": {"SessionStart": [{"hooks": [handler]}]}}
+def declarations(events: Events, hooks: Hooks) -> Iterator[tuple[str, dict[str, str], str]]:
+    """Yield the event, the matcher if there is one, and the command of each hook."""
+    yield events.start, {}, hooks.start
+    if hooks.tools:
+        matcher = {"matcher": events.writing_tools}
+        yield events.before, matcher, hooks.tools["before"]
+        yield from ((event, matcher, hooks.tools["after"]) for event in events.after)
+        yield events.stop, {}, hooks.tools["stop"]
+
+
+def declared(
+    events: Events, hooks: Hooks, wrap: Callable[[str], str] = str, **fields: object
+) -> dict[str, Any]:
+    """Return the hooks in the form that Claude Code, Codex and Gemini CLI share."""
+    return {
+        "hooks": {
+            event: [{**matcher, "hooks": [{"type": "command", "command": wrap(command), **fields}]}]
+            for event, matcher, command in declarations(events, hooks)
+        }
+    }
 
 
 def write_json(path: Path, value: object) -> str:

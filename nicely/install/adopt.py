@@ -1,16 +1,14 @@
 """`nicely adopt`: write the policy, recipes, skill and workflow, and commit them with a receipt."""
 
-import os
 import shutil
-import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from tomlkit import TOMLDocument
 
 from nicely import harnesses
-from nicely.capture import journal, launcher, pending
-from nicely.capture.take import identity
+from nicely.capture import journal, launcher
+from nicely.capture.take import git_identity
 from nicely.check.host import Host
 from nicely.check.snapshot import CONTEXT
 from nicely.forges import location
@@ -45,7 +43,7 @@ def adopt(
             raise UsageError(
                 "author-only", f"{name} can write, but cannot be isolated as a reviewer."
             )
-    identity(repo)
+    git_identity(repo)
     host = Host(repo)
     trunk_name, trunk = _trunk(host, adopted)
     if not (root / policy.FILE).exists() and _has_policy(repo, trunk):
@@ -141,7 +139,6 @@ def _commit(repo: Repo, changes: dict[Path, bytes], names: list[str], *, first: 
             f"{', '.join(unsaved)} has uncommitted changes, which adopt would commit with its own."
         )
         raise UsageError("worktree", message, "git stash")
-    path = launcher.open_journal(repo, journal.SHELL)
     before = {file: file.read_bytes() if file.exists() else None for file in changes}
     subject = "Adopt nicely" if first else "Update nicely's set-up"
     try:
@@ -149,12 +146,7 @@ def _commit(repo: Repo, changes: dict[Path, bytes], names: list[str], *, first: 
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(data)
         repo.run("add", "--force", "--sparse", "--", *names)
-        done = subprocess.run(
-            ["git", "commit", "--quiet", "--only", "-m", subject, "--", *names],
-            cwd=repo.root,
-            env={**os.environ, **journal.environment(path)},
-            capture_output=True,
-        )
+        done = launcher.own_git(repo, "commit", "--quiet", "--only", "-m", subject, "--", *names)
         if done.returncode:
             raise GitFailed("commit", done.stderr + done.stdout)
     except BaseException:
@@ -162,8 +154,6 @@ def _commit(repo: Repo, changes: dict[Path, bytes], names: list[str], *, first: 
             file.unlink(missing_ok=True) if old is None else file.write_bytes(old)
         repo.run("reset", "--quiet", "--", *names)
         raise
-    pending.flush(repo)
-    pending.discard(path)
     return repo.resolve("HEAD")
 
 

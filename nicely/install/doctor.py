@@ -1,5 +1,6 @@
 """`nicely doctor`: check each thing that the gate depends on, and say how to mend it."""
 
+import os
 import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -7,7 +8,8 @@ from functools import cached_property
 from typing import Literal
 
 from nicely import harnesses
-from nicely.capture import launcher, plain_sessions
+from nicely.capture import identity, launcher, snapshots
+from nicely.capture.flush import flush
 from nicely.check import log, outgoing
 from nicely.check.host import Host
 from nicely.check.snapshot import CONTEXT
@@ -19,7 +21,7 @@ from nicely.git.remote import Remote, local_trunk
 from nicely.git.repo import Repo
 from nicely.install import hooks, workflows
 from nicely.store import exchange, local, signing
-from nicely.system import home, secrets
+from nicely.system import home, limits, secrets
 from nicely.system.errors import NicelyError, Unavailable
 from nicely.system.text import count, short
 from nicely.ui import remedies
@@ -38,13 +40,10 @@ class Check:
 def doctor(repo: Repo) -> Iterator[Check]:
     exam = _Exam(repo)
     checks: dict[str, Callable[[], Found | None]] = {
-        "git": lambda: (
-            "ok",
-            f"{launcher.self_test(repo)}, and its ref trace reads as expected",
-            None,
-        ),
+        "git": lambda: ("ok", launcher.git_version(), None),
         **{name: exam.harness(name) for name in harnesses.NAMES},
         "hooks": exam.hooks,
+        "snapshots": exam.snapshots,
         "key": exam.key,
         "remote": exam.remote,
         "policy": exam.policy,
@@ -103,12 +102,25 @@ class _Exam:
             return "info", "not installed, so only `nicely author` records", "nicely hooks install"
         if not hooks.connected(repo):
             return "failed", "some of git's hooks do not call nicely", "nicely hooks install"
-        reported = plain_sessions.starts_file(repo).exists()
+        if lacking := hooks.lacking(repo):
+            files = ", ".join(os.path.relpath(file) for file in lacking[:4])
+            return (
+                "failed",
+                f"agents go unrecorded where hooks are missing: {files}",
+                "nicely hooks install",
+            )
+        reported = identity.starts_file(repo).exists()
         return (
             "ok",
             "installed" if reported else "installed; no agent's start hook has fired yet",
             None,
         )
+
+    def snapshots(self) -> Found:
+        flush(self._repo, snapshots_too=True)
+        size = snapshots.size(self._repo)
+        shown = f"{size / limits.MIB:.1f} MiB" if size >= limits.MIB else limits.show(size)
+        return "ok", f"{shown} of snapshots and recorded edits, which stay in this clone", None
 
     def key(self) -> Found:
         key, file = signing.signer().key, home.path(secrets.KEY_FILE)

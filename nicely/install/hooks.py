@@ -6,13 +6,17 @@ import re
 import shlex
 import shutil
 import sys
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from nicely import harnesses
-from nicely.capture import launcher, plain_sessions
+from nicely.capture import identity, launcher, snapshots
 from nicely.git.repo import Repo
-from nicely.harnesses.base import ProjectHook
+from nicely.git.worktrees import worktrees
+from nicely.harnesses import output
+from nicely.harnesses.base import Hooks, ProjectHooks
 from nicely.harnesses.launch import merged
 from nicely.install import templates
 from nicely.install.undo import Undo, styled
@@ -57,35 +61,37 @@ def connected(repo: Repo) -> bool:
 
 def install(repo: Repo) -> Installed:
     repo.work_tree()
-    version = tuple(map(int, launcher.self_test(repo).split(".")[:2]))
+    version = tuple(map(int, launcher.git_version().split(".")[:2]))
     if repo.config.get("core.logallrefupdates", "").lower() in ("false", "no", "off", "0"):
         message = "Hooks follow rewrites through the reflog, which this repository turns off."
         raise UsageError("no-reflog", message, "git config core.logAllRefUpdates true")
     signing.signer()
     done, undo = Installed(), Undo(repo)
     repo.journals.mkdir(parents=True, exist_ok=True)
-    text = templates.read("hook.sh").replace("@MARKS@", plain_sessions.marks_in_shell())
+    text = templates.read("hook.sh").replace("@MARKS@", identity.marks_in_shell())
     script(repo).write_text(text.replace("@PYTHON@", shlex.quote(sys.executable)))
+    snapshots.install(repo)
     if version >= _CONFIG_HOOKS_SINCE:
         _add_config_hooks(repo, undo, done)
     else:
         for event in EVENTS:
             _add_to_hook_file(repo, event, undo, done)
-    listed = repo.run("worktree", "list", "--porcelain", "-z").split("\0")
-    trees = [
-        Path(line.removeprefix("worktree ")) for line in listed if line.startswith("worktree ")
-    ]
-    # A submodule's list names its Git folder, not its work tree.
-    trees = [tree for tree in dict.fromkeys([repo.work_tree(), *trees]) if (tree / ".git").exists()]
-    for name in harnesses.NAMES:
-        if name not in _BUNDLED_WITH_EDITORS and not shutil.which(name):
-            continue
-        if hook := harnesses.get(name).project_hook(_find_and_call(f"start {name}")):
-            for tree in trees:
-                _add_start_hook(repo, tree, hook, undo, done)
-        else:
-            done.notices.append(f"{name} can be recorded only through `nicely author {name}`.")
+    for declared in _project_hooks(repo):
+        if declared.advice:
+            done.notices.append(declared.advice)
+        for tree in worktrees(repo).values():
+            _add_project_hooks(repo, tree, declared, undo, done)
     return done
+
+
+def lacking(repo: Repo) -> list[Path]:
+    """Return the harnesses' settings files, in any worktree, that lack some of our hooks."""
+    return [
+        tree / declared.path
+        for declared in _project_hooks(repo)
+        for tree in worktrees(repo).values()
+        if _missing(declared, _settings(tree / declared.path) or {})
+    ]
 
 
 def uninstall(repo: Repo) -> list[str]:
@@ -172,33 +178,59 @@ def _add_to_hook_file(repo: Repo, event: str, undo: Undo, done: Installed) -> No
     done.by_hand.append((f"{_shown(file, root)}, {how}", _find_and_call(words)))
 
 
-def _add_start_hook(repo: Repo, tree: Path, hook: ProjectHook, undo: Undo, done: Installed) -> None:
-    file = tree / hook.path
-    if hook.advice and hook.advice not in done.notices:
-        done.notices.append(hook.advice)
-    old = _content(file)
-    if _SCRIPT.encode() in old:
-        return
+def _project_hooks(repo: Repo) -> Iterator[ProjectHooks]:
+    """Yield the hooks to declare for each harness that may run here.
+
+    The tool hooks name their script by its full path. They run wherever the agent has gone, and
+    a search from there could find a script that the agent had put in the work tree.
+    """
+    for name in harnesses.NAMES:
+        if name in _BUNDLED_WITH_EDITORS or shutil.which(name):
+            hooks = Hooks(_find_and_call(f"start {name}"), snapshots.commands(repo, name))
+            yield harnesses.get(name).project_hooks(hooks)
+
+
+def _settings(file: Path) -> dict[str, Any] | None:
+    """Return a harness's settings, or None if they are not plain JSON."""
     try:
-        settings = json.loads(old.decode("utf-8-sig").strip() or "{}")
+        settings = json.loads(_content(file).decode("utf-8-sig").strip() or "{}")
     except ValueError:
-        settings = None
-    if not isinstance(settings, dict):
+        return None
+    return settings if isinstance(settings, dict) else None
+
+
+def _missing(declared: ProjectHooks, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Return those of our hooks that the settings lack."""
+    events = {
+        event: groups
+        for event, groups in declared.settings["hooks"].items()
+        if groups[0] not in output.items(settings, "hooks", event)
+    }
+    return {"hooks": events} if events else {}
+
+
+def _add_project_hooks(
+    repo: Repo, tree: Path, declared: ProjectHooks, undo: Undo, done: Installed
+) -> None:
+    file = tree / declared.path
+    old, settings = _content(file), _settings(file)
+    if not (missing := _missing(declared, settings or {})):
+        return
+    if settings is None:
         why = "is not plain JSON"
-    elif os.path.realpath(file) != str(tree.resolve() / hook.path):
+    elif os.path.realpath(file) != str(tree.resolve() / declared.path):
         why = "is a link"
-    elif Repo.open(tree).run("ls-files", "--", hook.path):
+    elif Repo.open(tree).run("ls-files", "--", declared.path):
         why = "is tracked"
     else:
-        text = styled(merged(settings, hook.settings, append=True), old)
-        undo.write(file, text, settings=hook.settings)
+        undo.write(file, styled(merged(settings, missing, append=True), old), settings=missing)
         done.files.append(str(file))
-        exclude, line = repo.common_dir / "info" / "exclude", f"/{hook.path}\n"
+        exclude, line = repo.common_dir / "info" / "exclude", f"/{declared.path}\n"
         if line.strip().encode() not in _content(exclude).splitlines():
             undo.write(exclude, line.encode() + _content(exclude), line=line)
         return
     where = f"{_shown(file, repo.work_tree())}, which {why} and was left alone"
-    done.by_hand.append((where, json.dumps(hook.settings)))
+    done.by_hand.append((where, json.dumps(missing)))
 
 
 def _content(file: Path) -> bytes:

@@ -9,13 +9,23 @@ from typing import Any, Generic, TypeVar
 
 from nicely.receipts import strict
 from nicely.receipts.signatures import KEY_PATTERN, Signer, verify
-from nicely.receipts.types import Anchor, Authorship, Contest, Pointer, Receipt, Review, Waiver
+from nicely.receipts.types import (
+    Anchor,
+    Authorship,
+    Contest,
+    Pointer,
+    Receipt,
+    Review,
+    RoundLines,
+    Waiver,
+)
 from nicely.system import cores, limits
 from nicely.system.errors import UPGRADE, Unavailable
 
 Kinds = Mapping[str, type[Receipt]]
 EVIDENCE: Kinds = {
     "author": Authorship,
+    "lines": RoundLines,
     "review": Review,
     "contest": Contest,
     "anchor": Anchor,

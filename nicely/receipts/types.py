@@ -20,6 +20,8 @@ ShortId = Annotated[str, Field(pattern=r"^[0-9a-f]{10}$")]
 Key = Annotated[str, Field(pattern=f"^{KEY_PATTERN}$")]
 Word = Annotated[str, Field(pattern=r"^[A-Za-z0-9._:+-]+$", max_length=128)]
 Count = Annotated[int, Field(ge=0, le=2**53)]
+Lines = dict[str, list[Annotated[list[Count], Field(min_length=2, max_length=2)]]]
+"""For each file that a session changed, the first and last line of each run that it wrote."""
 
 
 def digest(value: object) -> str:
@@ -55,11 +57,21 @@ class Author(Strict):
     harness: Word
     key: Key
 
+    @staticmethod
+    def named_by(said: "Author | Authorship") -> "Author":
+        return Author(session=said.session, harness=said.harness, key=said.key)
+
+
+class Writer(Author):
+    """An author, with its lines where they are known."""
+
+    lines: Lines | None = None
+
 
 class Authorship(Receipt):
     """The statement that one session had a part in `commit`."""
 
-    ADDED_IN_2 = frozenset({"role", "lines", "resembles"})
+    ADDED_IN_2 = frozenset({"role", "lines", "resembles", "partial"})
 
     version: int = 2
     kind: Literal["author"] = "author"
@@ -71,12 +83,35 @@ class Authorship(Receipt):
     """The commits that this one was made from. They pass on their authors and their findings."""
     drops: list[Sha]
     """The commits that the same rewrite left out."""
-    carried: list[Author]
+    carried: list[Writer]
+    """The authors of those commits."""
     resembles: list[Sha] | None = None
     """The commits whose work seems to be in this one. They pass on their authors alone."""
     role: Literal["committer", "editor", "taker"] = "committer"
-    lines: dict[str, list[Annotated[list[Count], Field(min_length=2, max_length=2)]]] | None = None
-    """For each path, the first and last line of each run that the session wrote, if known."""
+    lines: Lines | None = None
+    """None if the session's edits were not recorded."""
+    partial: bool = False
+    """Whether this is an editor of a commit that someone unrecorded has changed too."""
+
+    @property
+    def sessions(self) -> "list[Authorship | Writer]":
+        """Its own session, and those that it carries."""
+        return [self, *self.carried]
+
+    @property
+    def writers(self) -> "list[Authorship | Writer]":
+        """Those that may have written the commit. A taker is one only if it is carried too."""
+        return self.sessions[self.role == "taker" :]
+
+
+class RoundLines(Receipt):
+    """Who wrote the lines of a reviewed round's head. It decides nothing, and serves `blame`."""
+
+    version: int = 2
+    kind: Literal["lines"] = "lines"
+    files: dict[str, Sha]
+    """The content in which each path's lines are counted."""
+    writers: list[Writer]
 
 
 class RubricVerdict(Strict):

@@ -1,14 +1,17 @@
 """Who will review. Whatever is known to void a review is refused here, before it costs anything."""
 
 from nicely import __version__, harnesses
-from nicely.capture import launcher
+from nicely.capture import identity
 from nicely.capture.journal import SHELL, Session
 from nicely.check.report import Report
 from nicely.gate import counting, rules
 from nicely.gate.case import Case
+from nicely.gate.verdict import Action, Remedy
 from nicely.review.reviewer import ReviewOptions
 from nicely.system.errors import Denied, Unavailable, UsageError
 from nicely.ui import remedies
+
+_WITH_A_COMMAND = "nicely review shell -- COMMAND"
 
 
 def admit(report: Report, options: ReviewOptions, key: str) -> Session:
@@ -36,9 +39,32 @@ def admit(report: Report, options: ReviewOptions, key: str) -> Session:
         return Session("", name, harness.version())
     if not (options.command or options.person):
         message = "With no command, `shell` asks a person, and that needs a terminal."
-        raise UsageError("no-terminal", message, "nicely review shell -- COMMAND")
-    wrote = {author.session for author in case.authors}
-    around = launcher.shell_sessions(report.snapshot.repo)
+        raise UsageError("no-terminal", message, _WITH_A_COMMAND)
+    return _shell(report, options)
+
+
+def _shell(report: Report, options: ReviewOptions) -> Session:
+    """Return whose review `shell` would be. Nobody may approve their own work through it."""
+    repo, case = report.snapshot.repo, report.verdict.case
+    around, wrote = identity.surrounding(repo), {author.session for author in case.authors}
+    others = tuple(name for name in counting.best_harnesses(case) if name != SHELL)
+    another = (
+        remedies.command(Remedy(Action.REVIEW, harnesses=others), report.snapshot)
+        if others
+        else None
+    )
+    if identity.unrecorded_agent(around):
+        message = (
+            "This runs inside an agent whose session is not recorded, so a `shell` review could be"
+            " its own. Review with a harness, or from a terminal outside the agent."
+        )
+        raise Denied("reviewer-is-author", message, another)
+    if not options.command and identity.person(repo).id in wrote:
+        message = (
+            "You made some of these commits by hand in this clone, so you cannot approve them."
+        )
+        raise Denied("reviewer-is-author", message, another or _WITH_A_COMMAND)
+    around = around or [identity.fresh() if options.command else identity.person(repo)]
     worst = max(around, key=lambda session: (session.id in wrote, session.source != "startup"))
     return Session(worst.id, SHELL, __version__, worst.source)
 

@@ -38,9 +38,14 @@ def review(first: Report, options: ReviewOptions, progress: Progress) -> Result:
         first, narrowed = _with_base(first, options.base)
     if narrowed:
         notices.append(f"The gate would not have chosen {short(narrowed)} as the base.")
+    if options.take and not options.dry_run and first.verdict.problem("author-missing"):
+        from nicely.capture.take import take_unrecorded
+
+        progress(f"Took {count(len(take_unrecorded(first)), 'commit')}")
+        first = check_again(first.snapshot)
     if unrecorded := first.verdict.problem("author-missing"):
         fix = remedies.command(unrecorded.remedy, first.snapshot)
-        notices.append(f"Some commits are unrecorded. `{fix}` will need another review.")
+        notices.append(f"Some commits are unrecorded, so the round also needs `{fix}`.")
         progress(notices[-1])
     if pull is None and first.snapshot.repo.dirty():
         notices.append("Uncommitted changes are not part of this review.")

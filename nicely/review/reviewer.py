@@ -32,6 +32,7 @@ class ReviewOptions:
     base: str | None = None
     once: bool = False
     """Whether to settle for any review of this head that counts, even one that blocks."""
+    take: bool = False
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,7 @@ def _harness(
     outcome = harness.outcome(job, done.stdout, done.stderr, done.exit_code)
     if done.stopped:
         outcome = replace(outcome, failure=done.stopped, fix=None)
-    reported = [start for _, start in journal.starts(journal.text_of(starts.read_bytes()))]
+    reported = [start for _, start in journal.starts(starts.read_bytes())]
     if len({start.session for start in reported} | {outcome.session} - {None}) > 1:
         outcome = replace(outcome, failure="The answer came from another session than was started.")
     return ReviewerOutput(reported[0] if reported else None, outcome, done.interrupted)

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from nicely.check import writers
 from nicely.check.host import Host
 from nicely.check.report import check
 from nicely.check.snapshot import Question
@@ -81,6 +82,11 @@ def _add(repo: Repo, verdict: Verdict | None, signed: Signed[Review], signer: Si
     with contextlib.suppress(NicelyError):  # it has been paid for, whatever cannot be read
         entries = filing.entries(verdict, signed, signer) if verdict else None
     entries = entries or filing.bare_entries(signed, signer)
+    review = signed.receipt
+    with contextlib.suppress(NicelyError):  # after a squash, `blame` has nothing else to go by
+        if verdict and review.completed and not review.anchors:
+            wrote = writers.of_round(verdict.case.evidence, review.commits, signer.key)
+            entries[review.commit].update([lines.sign(wrote, signer).line] if wrote else ())
     local.add(repo, entries, f"Record a review of {signed.receipt.commit}")
 
 

@@ -17,6 +17,12 @@ REVIEWER_OUTPUT = 64 * MIB
 REVIEWED_FILE = 64 * MIB
 REVIEW_COMMITS = 10_000
 
+# Past these, a snapshot notes only that a file has changed, and the oldest edits are forgotten.
+SNAPSHOT_FILE = 4 * MIB
+SNAPSHOT_FILES = 5_000
+EDIT_DAYS = 90
+EDITED_LINES = 500_000
+
 
 def show(size: int) -> str:
     return f"{size // MIB} MiB" if size >= MIB else f"{size // KIB} KiB"

@@ -14,6 +14,7 @@ from collections import Counter
 import pytest
 
 from nicely import commands
+from nicely.capture.flush import flush
 from nicely.git.repo import Repo
 from nicely.tests.rigs.project import NOTES, ROOT, Clone, run_cli
 
@@ -74,7 +75,8 @@ def run_with_fault(clone, args, fault=None, at=None, chance=None):
     """Counts steps from the command's first look at the journals, and strikes at one of them."""
     main, steps = commands.main, 0
     watched = tuple(
-        f"{ROOT}/nicely/{name}" for name in ("git/", "store/", "system/home", "capture/pending")
+        f"{ROOT}/nicely/{name}"
+        for name in ("git/", "store/", "system/home", "capture/pending", "capture/ledger")
     )
     reader, writer = os.pipe()  # a limit on file sizes must spare what the command prints
 
@@ -82,7 +84,7 @@ def run_with_fault(clone, args, fault=None, at=None, chance=None):
         nonlocal steps
         code = frame.f_code
         if not steps:
-            steps = int(code is Repo.journals.fget.__code__)
+            steps = int(code is (flush if args[0] == "author" else Repo.journals.fget).__code__)
         elif (
             event == "call" and code is subprocess.Popen.communicate.__code__
             if fault is kill_group_inside_git

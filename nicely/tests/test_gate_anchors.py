@@ -185,6 +185,33 @@ def test_reverting_a_landed_fix_in_another_file_brings_the_finding_back():
     assert is_held(repo)
 
 
+def test_undoing_only_the_part_of_a_commit_that_was_the_fix_brings_the_finding_back():
+    repo = written()
+    repo.review(finds=[BUG])
+    repo.commit({"b": ["tidy"]})
+    repo.review(resolves=[BUG])
+    repo.land(repo.files())
+    repo.commit({"b": ["tidy", "bug"]})
+    assert is_held(repo)
+
+
+def test_a_blocked_change_with_no_lines_holds_its_twin():
+    repo = Repository()
+    repo.commit({"empty": []})
+    repo.review(finds=[finding(path="empty")])
+    repo.commit({"empty": []}, on=repo.trunk)
+    assert is_held(repo)
+
+
+def test_any_key_resolves_a_finding_whose_commit_has_landed_and_been_fixed():
+    repo = written()
+    head = repo.commit({"c": ["three"]})
+    repo.review(finds=[BUG])
+    repo.trunk = repo.commit({"b": ["fixed"]}, on=repo.b)
+    repo.review(head, by=BOB, resolves=[BUG])
+    assert not is_held(repo, head)
+
+
 def test_a_blocked_change_of_order_holds_a_branch_that_types_it_again():
     repo = Repository({"b": ["check", "use"]})
     repo.commit({"b": ["use", "check"]})

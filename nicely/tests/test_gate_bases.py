@@ -137,9 +137,9 @@ def test_a_review_made_on_trunk_cannot_start_above_a_gap():
     repo = Repository()
     gap = repo.land(OTHER)
     repo.trunk = repo.commit(A)
-    repo.review(changed={"base": gap, "commits": [repo.trunk]})
+    repo.review(base=gap, changed={"base_named": False})
     assert repo.rules() == ["author-missing", "review-stale"]
-    assert remedies(repo)[0] == Action.MOVE_BOUNDARY
+    assert remedies(repo)[0] == Action.TAKE
 
 
 def test_a_round_leaves_out_all_of_trunk_after_a_criss_cross_merge():

@@ -87,7 +87,7 @@ def test_stored_formats_only_grow():
     entries = [lines.read(line) for line in (frozen / "receipts.jsonl").read_bytes().splitlines()]
     assert {entry.receipt.kind for entry in entries} == {"author", "review", "contest"}
     for entry in entries:  # whole: no field is lost or read differently
-        assert json.loads(entry.line)["receipt"].items() <= entry.receipt.model_dump().items()
+        assert json.loads(entry.line)["receipt"] == entry.receipt.model_dump(exclude_unset=True)
     opened = record.unseal((frozen / "record.md").read_text())
     assert opened.review.line in {entry.line for entry in entries}
     assert opened.record.key in policy.parse((frozen / "policy.toml").read_bytes(), "frozen").keys
@@ -107,7 +107,7 @@ def test_version_2_opens_whole():
     entries = [lines.read(line) for line in stored if lines.heading(line)[0] != "pointer"]
     assert {entry.receipt.kind for entry in entries} == {"author", "review", "contest", "anchor"}
     for entry in entries:
-        assert json.loads(entry.line)["receipt"].items() <= entry.receipt.model_dump().items()
+        assert json.loads(entry.line)["receipt"] == entry.receipt.model_dump(exclude_unset=True)
     opened = record.unseal((frozen / "record.md").read_text())
     assert opened.review.line in stored and opened.review.receipt.upheld
     head = (frozen / "head").read_text().strip()

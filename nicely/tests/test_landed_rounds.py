@@ -51,7 +51,7 @@ def test_a_landing_verifies_and_only_the_direct_push_is_a_gap(reviewed, how):
     lines = fresh.nicely("blame lines.txt --json").json["lines"]
     assert lines[0]["reviewer"] == reviewer and lines[0]["text"] == "one"
     wrote = {author["session"] for author in lines[0]["authors"]}
-    assert wrote <= sessions and len(wrote) == (1 if how == "merge" else 2)
+    assert wrote <= sessions and len(wrote) == 1 and lines[0]["writer_known"]
     assert (lines[2]["state"], lines[2]["authors"], lines[1]["state"]) == ("gap", [], "reviewed")
     assert f"landed from {head[:7]}" in fresh.nicely("log").stdout
     told = fresh.nicely("show HEAD").stdout

@@ -33,7 +33,11 @@ def launched(work, script, **options):
 
 
 def sessions(work, revision="HEAD"):
-    return [receipt.session for receipt in work.receipts(revision, "author")]
+    return [
+        receipt.session
+        for receipt in work.receipts(revision, "author")
+        if receipt.role == "committer"
+    ]
 
 
 def test_arguments_input_and_exit_code_pass_through(work):

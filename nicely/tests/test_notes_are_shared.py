@@ -74,7 +74,7 @@ def test_notes_that_git_copies_on_a_rewrite_prove_nothing_and_block_nothing(work
     work.session("change a")
     work.review()
     work.sh("git commit -q --amend -m Outside")
-    assert len(work.receipts()) == 2
+    assert {receipt.kind for receipt in work.receipts()} == {"author", "review", "lines"}
     assert work.finish(code=1).rules == {"author-missing", "review-missing"}
     work.session("git commit -q --amend -m Inside")
     work.review()

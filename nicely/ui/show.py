@@ -4,7 +4,7 @@ from typing import Any
 
 from nicely.check.show import Shown
 from nicely.check.snapshot import Snapshot
-from nicely.receipts.types import Authorship, Contest, Review
+from nicely.receipts.types import Authorship, Contest, Lines, Review
 from nicely.system.text import count, one_line, short
 from nicely.ui import remedies, verdicts
 from nicely.ui.output import say
@@ -15,7 +15,7 @@ from nicely.ui.verdicts import paragraph, session
 def as_json(frozen: Snapshot, shown: Shown) -> dict[str, Any]:
     tracked = shown.finding
     return {
-        "commit": shown.row and vars(shown.row),
+        "commit": shown.row and shown.row.as_json(),
         "finding": tracked
         and tracked.finding
         and {"id": tracked.id, "open": tracked.open, **tracked.finding.model_dump()},
@@ -30,6 +30,8 @@ def tell(frozen: Snapshot, shown: Shown) -> None:
         say((row.commit, "yellow"), f" {one_line(row.subject)}")
         state = f"landed from {row.landed_from}" if row.landed_from else row.state
         say("  ", (state, "bold"), ", taken from an unrecorded commit" if row.taken else "")
+        if row.state != "legacy" and not row.editors:
+            say("  Who wrote it is unknown: no recorded edit is in it.")
     if (tracked := shown.finding) and tracked.finding:
         state = "open" if tracked.open else "resolved" if tracked.finding.required else "optional"
         verdicts.finding(tracked.id, tracked.finding, state)
@@ -55,9 +57,12 @@ def tell(frozen: Snapshot, shown: Shown) -> None:
 
 def _author(author: Authorship) -> None:
     say(
-        f"  {session(author.harness, author.session)}",
-        f", version {author.harness_version}, by {author.capture}",
+        f"  {_role(author)} by {session(author.harness, author.session)}",
+        f", version {author.harness_version}, through the {author.capture}",
     )
+    _lines(author.lines)
+    if author.partial:
+        say("  Somebody who was not recorded had a part in this commit too.")
     for verb, commits in (
         ("replaces", author.replaces),
         ("drops", author.drops),
@@ -67,6 +72,23 @@ def _author(author: Authorship) -> None:
             say(f"  {verb} {', '.join(verdicts.capped([short(sha) for sha in commits]))}")
     for carried in author.carried:
         say(f"  carries {session(carried.harness, carried.session)}")
+        _lines(carried.lines)
+
+
+def _role(author: Authorship) -> str:
+    if author.role == "editor":
+        return "edited"
+    verb = "taken" if author.role == "taker" else "committed"
+    return f"edited and {verb}" if author.lines else verb
+
+
+def _lines(lines: Lines | None) -> None:
+    listed = []
+    for path, runs in (lines or {}).items():
+        spans = [f"{first}-{last}" if first < last else str(first) for first, last in runs]
+        listed.append(f"{one_line(path)} {', '.join(verdicts.capped(spans))}".rstrip())
+    for line in verdicts.capped(listed):
+        say(f"    {line}")
 
 
 def _review(review: Review, *, with_findings: bool) -> None:

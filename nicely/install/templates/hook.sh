@@ -16,18 +16,18 @@ look() {
 case $1 in
 start)
     journal=${0%/*}/journals/hooks.starts
-    note start "$2" "$(tr -d '\r\n')"
+    note start "$2" "$(while read -r line || [ -n "$line" ]; do printf %s "$line"; done)"
     ;;
 prepare-commit-msg)
     look
     # By the time post-commit runs, another session may have committed on top.
     note onto "$head" "$marks"
     # And git has forgotten what was squashed or picked.
-    if [ -f "$folder/SQUASH_MSG" ] || [ -f "$folder/CHERRY_PICK_HEAD" ]; then
-        sed -n 's/^\(commit \)\{0,1\}\([0-9a-f]\{40\}\)$/\2/p' \
-            "$folder/SQUASH_MSG" "$folder/CHERRY_PICK_HEAD" 2>/dev/null |
-            while read -r source; do note staged "$source" "$head"; done
-    fi
+    for file in "$folder/SQUASH_MSG" "$folder/CHERRY_PICK_HEAD"; do
+        [ ! -f "$file" ] || while IFS= read -r line; do
+            case ${line#commit } in "" | *[!0-9a-f]*) ;; *) note staged "${line#commit }" "$head" ;; esac
+        done <"$file"
+    done
     ;;
 post-commit)
     look
@@ -48,8 +48,9 @@ post-rewrite)
     # These files are what git puts on stdin after a rebase. For an amend the reflog serves.
     [ "$2" = rebase ] || exit 0
     look
-    cat "$folder/rebase-merge/rewritten-list" "$folder/rebase-apply/rewritten" 2>/dev/null |
-        while read -r old new _; do note rewrote "$old" "$new"; done
+    for file in "$folder/rebase-merge/rewritten-list" "$folder/rebase-apply/rewritten"; do
+        [ ! -f "$file" ] || while read -r old new _; do note rewrote "$old" "$new"; done <"$file"
+    done
     ;;
 pre-push)
     [ -z "$NICELY_PUSHING" ] || exit 0

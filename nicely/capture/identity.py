@@ -1,4 +1,4 @@
-"""Find the session behind a command that no launcher started.
+"""Which session is behind a command: a launched one, a plain agent, or a person.
 
 Environment variables only select among the sessions that a start hook has reported.
 """
@@ -6,16 +6,17 @@ Environment variables only select among the sessions that a start hook has repor
 import os
 import re
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from nicely import __version__, harnesses
 from nicely.capture import journal
-from nicely.capture.journal import SHELL, Session
+from nicely.capture.journal import SHELL, WORD, Session
 from nicely.git.repo import Repo
 from nicely.system import home
 from nicely.system.errors import Unavailable
 
+_UNKNOWN = "unknown"
 _VERSION_VARIABLES = ("AI_AGENT", "CODEX_VERSION")
 _VARIABLES = tuple(dict.fromkeys((*harnesses.AGENT_MARKERS, *_VERSION_VARIABLES, journal.VARIABLE)))
 
@@ -31,8 +32,15 @@ def marks_in_shell() -> str:
 
 def select(repo: Repo, marks: str) -> list[Session]:
     """Return the sessions behind a commit that a git hook saw. An agent's is never a person's."""
-    variables = dict(mark.partition("=")[::2] for mark in marks.split("\t")[1:])
-    return reported(repo, variables) if variables else [_person(repo)]
+    variables = _variables(marks)
+    return reported(repo, variables) if variables else [person(repo)]
+
+
+def nameless(marks: str) -> str | None:
+    """Return the harness behind such a commit, if it is one that does not name its session."""
+    return next(
+        (name for name, mark in harnesses.NAMELESS.items() if mark in _variables(marks)), None
+    )
 
 
 def surrounding(repo: Repo) -> list[Session]:
@@ -43,6 +51,41 @@ def surrounding(repo: Repo) -> list[Session]:
     return list({session.id: session for session in reversed(found)}.values())[::-1]
 
 
+def unrecorded_agent(around: Sequence[Session]) -> Session | None:
+    """Return the agent that this process runs in, if it is none of those recorded sessions."""
+    ids, names = {each.id for each in around}, {each.harness for each in around}
+    for name, variable in harnesses.SESSION_VARIABLES.items():
+        if (id := os.environ.get(variable)) and id not in ids:
+            return Session(id if WORD.fullmatch(id) else _UNKNOWN, name, _UNKNOWN, _UNKNOWN)
+    for name, variable in harnesses.NAMELESS.items():
+        if os.environ.get(variable) and name not in names:
+            return Session(_UNKNOWN, name, _UNKNOWN, _UNKNOWN)
+    if not around and any(map(os.environ.get, harnesses.AGENT_MARKERS)):
+        return Session(_UNKNOWN, SHELL, __version__, _UNKNOWN)
+    return None
+
+
+def of_shell(repo: Repo) -> Session:
+    """Return the session that `shell` stands for. It joins one around it, as a subagent would."""
+    around = surrounding(repo)
+    return unrecorded_agent(around) or next(iter(around), None) or fresh()
+
+
+def fresh() -> Session:
+    return Session(str(uuid.uuid4()), SHELL, __version__)
+
+
+def taker_of_own_commit(repo: Repo, taker: Session) -> Session:
+    """Return who takes a commit that was made in this clone: a session, or else its user."""
+    around = surrounding(repo)
+    return taker if around or unrecorded_agent(around) else person(repo)
+
+
+def version(harness: str) -> str:
+    """Return the version of a harness that no launcher started, as far as that can be told."""
+    return __version__ if harness not in harnesses.NAMES else _version(harness, {}) or _UNKNOWN
+
+
 def reported(repo: Repo, variables: Mapping[str, str]) -> list[Session]:
     named = {
         (harness, variables.get(name)) for harness, name in harnesses.SESSION_VARIABLES.items()
@@ -50,14 +93,18 @@ def reported(repo: Repo, variables: Mapping[str, str]) -> list[Session]:
     ids = [session for _, session in named if session]
     if not ids or not starts_file(repo).exists():
         return []
-    text = journal.text_of(starts_file(repo).read_bytes())
-    relevant = "".join(f"{line}\n" for line in text.split("\n") if any(id in line for id in ids))
+    lines = starts_file(repo).read_bytes().splitlines(keepends=True)
+    relevant = b"".join(line for line in lines if any(os.fsencode(id) in line for id in ids))
     sources = {(name, start.session): start.source for name, start in journal.starts(relevant)}
     return [
         Session(session, harness, version, sources[harness, session])
         for harness, session in sorted(sources.keys() & named)
         if (version := _version(harness, variables))
     ]
+
+
+def _variables(marks: str) -> dict[str, str]:
+    return dict(mark.partition("=")[::2] for mark in marks.split("\t")[1:])
 
 
 def _version(name: str, variables: Mapping[str, str]) -> str | None:
@@ -75,10 +122,10 @@ def _version(name: str, variables: Mapping[str, str]) -> str | None:
     try:
         return harness.version()
     except Unavailable as error:
-        return None if error.code == "harness-too-old" else "unknown"
+        return None if error.code == "harness-too-old" else _UNKNOWN
 
 
-def _person(repo: Repo) -> Session:
+def person(repo: Repo) -> Session:
     """Return the one session that stands for all commits made by hand in this clone."""
     file = repo.state / "person"
     if not file.exists():
