@@ -1,10 +1,10 @@
 """Who wrote each line of a new commit: by the commits that it was made from, and by the ledger."""
 
 import math
-from collections import Counter
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from nicely.check import writers
 from nicely.check.writers import Written
 from nicely.receipts.types import Author
 
+_BRANCH_SEARCHED = 50
 _LINES_OF_A_COPY = 3
 """Text from elsewhere counts as copied from this many lines on. Fewer may agree by chance."""
 
@@ -47,10 +48,13 @@ class Creditor:
         worktrees: Mapping[str, Path],
         known: Callable[[str], Mapping[Author, Written]],
         when: Callable[[str], Made],
+        trunk: Callable[[], list[str]],
     ) -> None:
         """`known` gives the writers of an earlier commit, and `when` says when it was made."""
         self._objects, self._cutter, self._ledger = objects, cutter, ledger
         self._worktrees, self._known, self._when = worktrees, known, when
+        self._vanished = lru_cache(maxsize=1)(self._read_vanished)
+        self._trunk, self._branch = trunk, lru_cache(maxsize=1)(self._read_branch)
         self._has_edits = ledger.oldest() is not None
 
     def credit(self, made: Made, sources: Sources, *, recorded: bool) -> Credit:
@@ -84,6 +88,10 @@ class Creditor:
                     _add(credit.edited.setdefault(edit.session, {}), path, piece)
                     explained.add(piece.number)
                 used.add(edit.id)
+            if not only_inherits:
+                every = self._cutter.as_new(made.commit, path) if path in own.renamed else pieces
+                for piece, author in self._moved(made.commit, every, explained):
+                    _add(credit.inherited.setdefault(author, {}), path, piece)
             credit.whole &= explained.issuperset(p.number for p in pieces if _needs_a_writer(p))
         self._ledger.use(used, made.commit)
         return credit
@@ -113,16 +121,13 @@ class Creditor:
         inherited: set[int],
     ) -> list[tuple[Piece, Edit]]:
         """Return the recorded edits that one file of a commit holds, each with its piece."""
-        names = [
-            path,
-            *([renamed[path]] if path in renamed else self._former_names(made, path, pieces)),
-        ]
         near = [
             edit
-            for name in names
+            for name in dict.fromkeys([path, renamed.get(path, path)])
             for edit in self._ledger.of_file(name)
             if _is_open(edit, made) and made.worktree in (None, edit.worktree)
         ]
+        near += self._under_former_names(made, pieces, renamed.get(path))
         found = _convincing(match(pieces, [edit.piece for edit in near]), near)
         if not found and (_is_opaque(pieces) or _is_opaque(edit.piece for edit in near)):
             # It has no lines to compare, or a filter has turned them into something else.
@@ -133,25 +138,55 @@ class Creditor:
         far = list(self._copied(made, path, unsure, matched, {edit.id for edit in near}))
         return [*found, *_convincing(match(unsure, [edit.piece for edit in far]), far)]
 
-    def _former_names(self, made: Made, path: str, pieces: Sequence[Piece]) -> Iterator[str]:
-        """Yield the files that a session made and that became this one before any commit."""
-        if self._cutter.version(self._objects.parent(made.commit), path):
-            return
-        texts = {piece.text for piece in pieces if piece.kind == "added" and piece.is_wordy}
-        for name in self._vanished(made):
-            wrote = [e.piece for e in self._ledger.of_file(name) if e.piece.kind == "added"]
-            still = Counter(piece.text in texts for piece in wrote if piece.is_wordy)
-            if still[True] and still[True] >= min(still[False], len(texts) - still[True]):
-                yield name
+    def _under_former_names(
+        self, made: Made, pieces: Sequence[Piece], known: str | None
+    ) -> Iterator[Edit]:
+        """Yield the edits to files that became this one in a way that Git does not see."""
+        added = {piece.text: piece for piece in pieces if piece.kind == "added" and piece.is_wordy}
+        for name, edits in self._vanished(made).items():
+            wordy = [edit.piece for edit in edits if edit.piece.is_wordy]
+            kept = [piece for piece in wordy if piece.text in added]
+            mostly = kept and len(kept) >= min(len(wordy), len(added)) - len(kept)
+            if name != known and (
+                mostly or any(_has_a_neighbour_of(added[p.text], p) for p in kept)
+            ):
+                yield from edits
 
-    @cache  # noqa: B019
-    def _vanished(self, made: Made) -> list[str]:
+    def _read_vanished(self, made: Made) -> dict[str, list[Edit]]:
+        """Return the lines that await a commit in each file that no longer exists."""
         top = self._worktrees.get(made.worktree or "")
-        return [
-            name
-            for name in self._ledger.unused_new_files()
-            if not self._cutter.version(made.commit, name) and not (top and (top / name).exists())
+        return {
+            name: [
+                e
+                for e in self._ledger.of_file(name)
+                if e.piece.kind == "added" and _is_open(e, made)
+            ]
+            for name in self._ledger.waiting_files(made.earliest)
+            if not (os.path.lexists(top / name) if top else self._cutter.version(made.commit, name))
+        }
+
+    def _moved(
+        self, commit: str, pieces: Sequence[Piece], explained: set[int]
+    ) -> Iterator[tuple[Piece, Author]]:
+        """Yield the lines that an earlier commit of the branch added somewhere else.
+
+        `git blame` loses track of such a line, as it does of a file renamed with many changes.
+        """
+        unknown = [
+            p for p in pieces if p.kind == "added" and p.is_wordy and p.number not in explained
         ]
+        known, removed = self._branch(commit) if unknown else ([], set())
+        for piece, position, _ in match(unknown, [each.piece for each in known]):
+            earlier = known[position]
+            if piece.exact in removed or _has_a_neighbour_of(piece, earlier.piece):
+                yield from ((piece, author) for author in earlier.writers)
+
+    def _read_branch(self, commit: str) -> tuple[list[_Inherited], set[bytes]]:
+        """Return the lines that the commits below this one added, and those since taken away."""
+        branch = self._objects.range([commit], self._trunk(), _BRANCH_SEARCHED)
+        written = self._inheritable(filter(self._known, branch[:-1])).values()
+        known = [each for lines in written for each in lines if each.piece.kind == "added"]
+        return known, set().union(*map(self._cutter.removed, branch if known else ()))
 
     def _copied(
         self, made: Made, path: str, pieces: Sequence[Piece], matched: set[int], near: set[int]
@@ -192,6 +227,10 @@ def _convincing(matches: Sequence[Match], edits: Sequence[Edit]) -> list[tuple[P
     return [
         (piece, edit) for piece, edit in pairs if edit.session in solid or edit.session not in wordy
     ]
+
+
+def _has_a_neighbour_of(one: Piece, other: Piece) -> bool:
+    return not {one.above, one.below}.isdisjoint({other.above, other.below} - {""})
 
 
 def _is_opaque(pieces: Iterable[Piece]) -> bool:

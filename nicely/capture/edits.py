@@ -18,6 +18,7 @@ from nicely.capture.ledger import Ledger
 from nicely.capture.made import Made
 from nicely.capture.pieces import Cut, Cutter, Difference, Piece, shared, words
 from nicely.capture.snapshots import Event, Snapshot, Version
+from nicely.git.repo import ZERO
 from nicely.receipts import strict
 
 _LONGEST_CALL_SECONDS = 2 * 3600
@@ -62,6 +63,7 @@ class Worktree:
     stash: str | None = None
     files: dict[str, Version | None] = field(default_factory=dict)
     """The files that are not as in `head`."""
+    staged: dict[str, str] = field(default_factory=dict)
     edited: set[str] = field(default_factory=set)
     """The files with recorded edits that have not been seen clean since."""
 
@@ -178,7 +180,8 @@ class Tracker:
             self._credit(self._changed(seen, snapshot), name, calls, event.time)
         if snapshot.whole:
             self._settle(seen, snapshot, event.time)
-            seen.head, seen.stash, seen.files = snapshot.head, snapshot.stash, dict(snapshot.files)
+            seen.head, seen.stash, seen.staged = snapshot.head, snapshot.stash, snapshot.staged
+            seen.files = dict(snapshot.files)
         else:
             seen.files.update(snapshot.files)
 
@@ -206,13 +209,21 @@ class Tracker:
         for name in names if not made.is_copy else ():
             calls = [call for call in self._state.calls if name in call.worktrees]
             if calls and (seen := self._state.worktrees.get(name)):
-                cutter, own = self._cutter, self._cutter.commit(made.commit)
-                unseen = (
-                    Difference(path, self._last(seen, path), cutter.version(made.commit, path))
-                    for path in own.files
-                )
-                self._credit(shared(own, cutter.cut(unseen)), name, calls, made.earliest)
+                self._credit(self._unseen(made.commit, seen), name, calls, made.earliest)
         self.open_at[made.commit] = [call for call in self._state.calls if call.named is None]
+
+    def _unseen(self, commit: str, seen: Worktree) -> Cut:
+        """Return the pieces of a commit that neither the worktree nor its index had before."""
+        cutter, own = self._cutter, self._cutter.commit(commit)
+        on_disk = [Difference(p, self._last(seen, p), cutter.version(commit, p)) for p in own.files]
+        in_index = (
+            each._replace(old=Version(seen.staged[each.path], each.new.mode))
+            if each.new and seen.staged.get(each.path, ZERO) != ZERO
+            else each._replace(old=None if each.path in seen.staged else each.old)
+            for each in on_disk
+        )
+        unseen = shared(own, cutter.cut(on_disk))
+        return shared(unseen, cutter.cut(in_index)) if seen.staged and unseen.files else unseen
 
     def _import(self, brought: Import | None) -> None:
         if brought is None:
@@ -249,9 +260,9 @@ class Tracker:
         """Close the edits to files that are clean again: they were committed, or discarded."""
         clean = seen.edited - snapshot.files.keys()
         stashed = bool(snapshot.stash) and snapshot.stash != seen.stash
-        for path in clean:
-            new_names = snapshot.files.keys() - seen.files.keys()
-            renamed = new_names and not self._cutter.version(snapshot.head, path)
+        for path in seen.edited if stashed else clean:
+            # A file that is gone may live on as one of the others, under a new name.
+            renamed = snapshot.files and not self._cutter.version(snapshot.head, path)
             self._ledger.settle(snapshot.worktree, path, None if stashed or renamed else time)
         seen.edited -= clean
 

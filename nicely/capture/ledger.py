@@ -23,6 +23,7 @@ _TABLES = """
         used_by text, kind text, text text, above text, below text, place int);
     create index if not exists by_path on edits (path);
     create index if not exists by_place on edits (place) where place is not null;
+    create index if not exists waiting on edits (gone, path) where used_by is null;
     create index if not exists by_age on edits (made);
     create table if not exists facts (kind text, name text, value text, made real,
         primary key (kind, name)) without rowid;
@@ -105,9 +106,12 @@ class Ledger:
         batches = (places[start : start + 500] for start in range(0, len(places), 500))
         return [e for b in batches for e in self._edits(f"place in ({','.join('?' * len(b))})", b)]
 
-    def unused_new_files(self) -> list[str]:
-        query = "select distinct path from edits where kind = 'file' and text = 'created'"
-        return [os.fsdecode(path) for (path,) in self._run(f"{query} and used_by is null")]
+    def waiting_files(self, since: float) -> list[str]:
+        """Return the files with edits that were neither committed nor discarded by then."""
+        query = (
+            "select distinct path from edits where used_by is null and (gone is null or gone >= ?)"
+        )
+        return [os.fsdecode(path) for (path,) in self._run(query, (since,))]
 
     def oldest(self) -> float | None:
         """Return when the oldest edit that is kept was made."""

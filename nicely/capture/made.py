@@ -17,6 +17,8 @@ class Made(NamedTuple):
     """None if no worktree's reflog has it."""
     message: str = ""
     """What the reflog says. It is empty if none does."""
+    remade: bool = False
+    """Whether it was made twice, as within one second. `written` is then the later time."""
 
     @property
     def latest(self) -> float:
@@ -25,7 +27,8 @@ class Made(NamedTuple):
     @property
     def earliest(self) -> float:
         """The soonest that it can have read the index. An editor may have been open for long."""
-        return self.written if self.written and self.written - self.second < 2 else self.second
+        is_prompt = self.written and self.written - self.second < 2 and not self.remade
+        return self.written if self.written and is_prompt else self.second
 
     @property
     def is_copy(self) -> bool:
@@ -44,6 +47,8 @@ def logged(repo: Repo, reflogs: Reflogs) -> dict[str, Made]:
             if move.new not in found and move.creates:
                 when = _written(repo, move.new)
                 found[move.new] = Made(move.new, move.second, when, worktree, move.message)
+            elif move.creates and worktree:
+                found[move.new] = found[move.new]._replace(remade=True)
     return found
 
 

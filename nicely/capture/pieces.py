@@ -74,7 +74,20 @@ class Cutter:
         changes = self._objects.own_changes(commit)
         return [Difference(path, _version(old), _version(new)) for path, old, new in changes]
 
-    def cut(self, differences: Iterable[Difference]) -> Cut:
+    def as_new(self, commit: str, path: str) -> list[Piece]:
+        """Return the pieces of a commit's file, as if it had no past."""
+        return self.cut([Difference(path, None, self.version(commit, path))]).files[path]
+
+    def removed(self, commit: str) -> set[bytes]:
+        """Return the lines that a commit takes away, those of deleted files included."""
+        own = self.commit(commit).files
+        deleted = (
+            old for path, old, new in self.differences(commit) if old and not new and path in own
+        )
+        found = {line for old in deleted for line in (self._text(old) or b"").split(b"\n")}
+        return found | {p.exact for pieces in own.values() for p in pieces if p.number < 0}
+
+    def cut(self, differences: Iterable[Difference], *, patient: bool = True) -> Cut:
         changed = {each.path: each for each in differences if each.old != each.new}
         renamed = self._renames(list(changed.values()))
         files = {}
@@ -84,7 +97,7 @@ class Cutter:
             else:
                 files[path] = [Piece("file", "created")] if old is None else []
                 files[path] += self._pieces(
-                    changed[renamed[path]].old if path in renamed else old, new
+                    changed[renamed[path]].old if path in renamed else old, new, patient
                 )
         return Cut(files, renamed)
 
@@ -96,12 +109,14 @@ class Cutter:
             for parent in self._objects.parents(commit)[1:]
         ]
         same = {each.path for differences in others for each in differences if each.old == each.new}
-        own = self.cut(each for each in changed if each.path not in same)
+        own = self.cut([each for each in changed if each.path not in same], patient=False)
         for differences in others:
-            own = shared(own, self.cut(each for each in differences if each.path not in same))
+            own = shared(
+                own, self.cut([e for e in differences if e.path not in same], patient=False)
+            )
         return own
 
-    def _pieces(self, old: Version | None, new: Version) -> list[Piece]:
+    def _pieces(self, old: Version | None, new: Version, patient: bool) -> list[Piece]:
         found = [Piece("file", "mode")] if old and new.mode and old.mode != new.mode else []
         if old and new.id and old.id == new.id:
             return found
@@ -110,7 +125,7 @@ class Cutter:
             return [Piece("file", f"{OPAQUE} {new.id}")]
         if old and before == after:
             return [*found, Piece("file", "line ends")]
-        return [*found, *_line_pieces(before, after)]
+        return [*found, *_line_pieces(before, after, patient)]
 
     def _renames(self, changed: Sequence[Difference]) -> dict[str, str]:
         """Pair each new file with a deleted one that it shares half of its lines with."""
@@ -188,9 +203,9 @@ class _Side:
         return Piece(kind, text, above, below, number, line)
 
 
-def _line_pieces(before: bytes, after: bytes) -> Iterator[Piece]:
+def _line_pieces(before: bytes, after: bytes, patient: bool) -> Iterator[Piece]:
     old, new = _Side(before), _Side(after)
-    for count, hunk in enumerate(lines.hunks(before, after), 1):
+    for count, hunk in enumerate(lines.hunks(before, after, patient=patient), 1):
         yield from (new.piece("added", index, index + 1) for index in hunk.new)
         for index in hunk.old:
             yield old.piece("replaced" if hunk.new else "deleted", index, -count)

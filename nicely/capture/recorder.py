@@ -180,10 +180,21 @@ class _Recording:
         )
         unwatched = taken | {commit for commit, each in wanted.items() if not each.message}
         unwatched |= {c.commit for each in self.journals for c in each.claims if c.marks is None}
+        launched = {
+            c for c, found in parts.items() if any(p.who.capture == "launcher" for p in found)
+        }
         journals = [each.journal for each in self.journals]
-        traced = tracer.trace(wanted.values(), journals, self._imports(), unwatched)
+        traced = tracer.trace(
+            wanted.values(), journals, self._imports(), unwatched, wanted.keys() - launched
+        )
         creditor = Creditor(
-            objects, self._cutter, self._ledger, self._reflogs.worktrees, receipts.lines, self._when
+            objects,
+            self._cutter,
+            self._ledger,
+            self._reflogs.worktrees,
+            receipts.lines,
+            self._when,
+            lambda: tracer.trunk,
         )
         editor = cache(self._editor)
         for commit in _sources_first(wanted, traced):

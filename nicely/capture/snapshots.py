@@ -41,6 +41,8 @@ class Snapshot:
     head: str | None = None
     stash: str = ""
     """The number of stashes, and the ID of the newest if that was at hand."""
+    staged: dict[str, str] = field(default_factory=dict)
+    """The ID of each file that the index has otherwise than HEAD."""
 
 
 @dataclass(frozen=True)
@@ -227,6 +229,12 @@ def _snapshot(body: str) -> Snapshot | None:
             id = next(ids, "") if _MODES[kind] else ""
             files[path] = Version(id if len(id) == 40 else "", _MODES[kind])
     head = said.get("head", "")
+    staged = {unquoted(value[41:]): value[:40] for name, value in pairs if name == "staged"}
     return Snapshot(
-        worktree, files, "head" in said, head if len(head) == 40 else None, said.get("stash", "")
+        worktree,
+        files,
+        "head" in said,
+        head if len(head) == 40 else None,
+        said.get("stash", ""),
+        staged,
     )

@@ -18,6 +18,7 @@ from nicely.system.errors import NicelyError
 
 _CITED = re.compile(rb"^(?:commit |\(cherry picked from commit )([0-9a-f]{40})\)?$", re.M)
 _SEARCHED_COMMITS = 2000
+_OWN_COMMITS_SEARCHED = 100
 
 
 class Tracer:
@@ -40,8 +41,12 @@ class Tracer:
         journals: Sequence[Journal],
         imports: Sequence[Import],
         unwatched: Collection[str],
+        by_hand: Collection[str],
     ) -> dict[str, Sources]:
-        """Return each commit's sources. Nothing saw how the `unwatched` ones were made."""
+        """Return each commit's sources.
+
+        Nothing saw how the `unwatched` ones were made, and only the reflog saw those `by_hand`.
+        """
         found = {each.commit: Sources() for each in commits}
         replay = self._replay(found)
         for each in commits:
@@ -52,6 +57,8 @@ class Tracer:
             for brought in imports:
                 if self._follows(each, brought):
                     self._imported(each, brought, sources, replay)
+            if commit in by_hand and not each.is_copy and len(self._objects.parents(commit)) < 2:
+                sources.add(self._found_in(commit, self._made_before(each), set()))
             # A commit that is remade within the second keeps its ID, so its past is elsewhere.
             sources.search |= commit in unwatched or commit in sources.replaces
         self._complete(found)
@@ -98,9 +105,16 @@ class Tracer:
                 other for other in copies.touching(commit, named) if wrote & self._added(other)
             }
             sources.brought |= sharing | copies.same_file(commit, named)
-            off_trunk = self._objects.range(named, [commit, *self._trunk])
+            off_trunk = self._objects.range(named, [commit, *self.trunk])
             found = self._found_in(commit, off_trunk, sources.brought.intersection(off_trunk))
             sources.add(found)
+
+    def _made_before(self, made: Made) -> list[str]:
+        """Return the newest commits of this clone that a new one does not stand on."""
+        earlier = [each for each in self._logged.values() if each.earliest <= made.latest]
+        newest = sorted(earlier, key=lambda each: each.latest)[-_OWN_COMMITS_SEARCHED:]
+        tips = self._objects.commits(each.commit for each in newest)
+        return self._objects.range(tips, [made.commit, *self.trunk], _OWN_COMMITS_SEARCHED)
 
     def _added(self, commit: str) -> set[tuple[str, bytes]]:
         files = self._cutter.commit(commit).files.items()
@@ -118,7 +132,7 @@ class Tracer:
         """
         found = Sources(self._apart(commit, self._copies.contained(commit, candidates)), partly)
         for group in (found.replaces, found.resembles):
-            below = self._objects.range(list(group), [commit, *self._trunk]) if group else []
+            below = self._objects.range(list(group), [commit, *self.trunk]) if group else []
             group |= self._copies.touching(commit, below)
         return found
 
@@ -170,7 +184,7 @@ class Tracer:
         return {other for other in others if not (reaches(commit, other) or reaches(other, commit))}
 
     def _replay(self, found: Mapping[str, Sources]) -> Replay:
-        replay, reflogs = Replay(self._objects, self._copies, self._trunk, found), self._reflogs
+        replay, reflogs = Replay(self._objects, self._copies, self.trunk, found), self._reflogs
         wanted = [self._logged[commit] for commit in found if commit in self._logged]
         for name in {each.worktree for each in wanted if each.worktree}:
             replay.run(reflogs.heads[name], partial(reflogs.origin, name))
@@ -181,7 +195,7 @@ class Tracer:
         return replay
 
     @cached_property
-    def _trunk(self) -> list[str]:
+    def trunk(self) -> list[str]:
         try:
             return [tip] if (tip := known_trunk(self._repo)) else []
         except NicelyError:
@@ -196,4 +210,4 @@ class Tracer:
         )
         moves = (move for log in self._reflogs.heads.values() for move in log)
         tips = {*refs.values(), *(former or "").split(), *(move.new for move in moves)}
-        return self._objects.range(self._objects.commits(tips), self._trunk, _SEARCHED_COMMITS)
+        return self._objects.range(self._objects.commits(tips), self.trunk, _SEARCHED_COMMITS)

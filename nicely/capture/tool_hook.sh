@@ -156,7 +156,8 @@ whole_snapshot() {
         case $line in
         "# branch.oid "*) echo "head ${line##* }" ;;
         "# stash "*) echo "stash ${line##* } $stash" ;;
-        "1 "*) files=$files${line#1 * * * * * * * }$newline ;;
+        "1 ."*) files=$files${line#1 * * * * * * * }$newline ;;
+        "1 "*) printf 'staged %s\n' "${line#1 * * * * * * }" && files=$files${line#1 * * * * * * * }$newline ;;
         "u "*) files=$files${line#u * * * * * * * * * }$newline ;;
         "? "*/) ;; # another repository
         "? "*) files=$files${line#? }$newline ;;

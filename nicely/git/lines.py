@@ -23,11 +23,15 @@ def plain(data: bytes) -> bytes:
     return text + b"\n" if text and not text.endswith(b"\n") else text
 
 
-def hunks(old: bytes, new: bytes) -> list[Hunk]:
-    """Return where two `plain` texts differ."""
+def hunks(old: bytes, new: bytes, *, patient: bool = False) -> list[Hunk]:
+    """Return where two `plain` texts differ, as `git blame` sees it.
+
+    A `patient` comparison would rather keep one unique line than many blank ones.
+    """
     if not (old and new):
         return [Hunk(range(old.count(b"\n")), range(new.count(b"\n")))] if old or new else []
-    patch = Patch.create_from(old, new, flag=_AS_GIT_DOES, context_lines=0)
+    flags = _AS_GIT_DOES | DiffOption.PATIENCE if patient else _AS_GIT_DOES
+    patch = Patch.create_from(old, new, flag=flags, context_lines=0)
     return [
         Hunk(_span(hunk.old_start, hunk.old_lines), _span(hunk.new_start, hunk.new_lines))
         for hunk in patch.hunks
@@ -39,7 +43,7 @@ def carry(labels: Sequence[T], old: bytes, new: bytes, blank: T) -> list[T]:
 
     def stretches() -> Iterator[Sequence[T]]:
         done = 0
-        for hunk in hunks(plain(old), plain(new)):
+        for hunk in hunks(plain(old), plain(new), patient=True):
             yield labels[done : hunk.old.start]
             yield [blank] * len(hunk.new)
             done = hunk.old.stop

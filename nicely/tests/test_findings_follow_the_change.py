@@ -103,7 +103,9 @@ def test_going_on_with_a_branch_after_its_squash_unsettles_nothing(work):
 def test_a_round_that_lands_on_a_release_branch_is_held_to_trunks_terms(work):
     work.sh("git push -q origin main:refs/heads/release/1; git fetch -q")
     work.on_trunk("change README", release_branches=["release/*"], context=["README"])
-    work.clone("teammate").sh(f"git reset -q --hard {work.sha()}; change a; git push -q origin HEAD:refs/heads/topic")
+    work.clone("teammate").sh(
+        f"git reset -q --hard {work.sha()}; change a; git push -q origin HEAD:refs/heads/topic"
+    )
     work.sh("git pull -q origin topic")
     for _ in range(2):
         fix = work.finish("--base release/1", code=1).json["problems"][0]["fix"]

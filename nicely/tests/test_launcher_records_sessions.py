@@ -49,17 +49,54 @@ def test_arguments_input_and_exit_code_pass_through(work):
     assert "Cannot run" in work.nicely("author shell -- no-such-program", code=2).stderr
 
 
-def test_a_branch_can_start_at_any_revision(work):
-    work.sh("git config alias.new 'checkout -qb'")
+@pytest.mark.parametrize(
+    "script",
+    [
+        "$(command -v git) commit -q --allow-empty -m Absolute",
+        "git=$(command -v git); PATH= $git commit -q --allow-empty -m Bare",
+        "git commit -q --allow-empty --allow-empty-message -m ''",
+        "git -c alias.save='!git commit -q' save --allow-empty -m Alias",
+        "GIT_COMMITTER_DATE='@1000000000 +0000' change a",
+        "change a; git gc -q",
+        "change a; git reflog expire --expire=now --all",
+        "git config core.logAllRefUpdates false; rm -r .git/logs; change a",
+        "git worktree add -qb side ../side; (cd ../side; change a); git worktree remove ../side;"
+        "git merge -q side; git branch -qd side",
+        "git worktree add -qb side ../side; (cd ../side; change a); git worktree move ../side ../b;"
+        "git merge -q side",
+    ],
+)
+def test_a_commit_is_recorded_however_it_is_made(work, script):
+    assert [work.session(script)] == sessions(work)
+
+
+@pytest.mark.parametrize("packed", ["", "git gc -q"])
+def test_a_persons_commits_around_the_sessions_are_not_claimed(work, packed):
+    work.sh("git commit -q --allow-empty -m Before")
+    hand = "sleep 0.05; env -u GIT_TRACE2_EVENT git -C ../side commit -q --allow-empty -m Hand"
+    work.sh("git worktree add -qb side ../side")
     session = work.session(
-        "change a; change b; bash -lc 'git branch one HEAD~';"
-        "git -C . -c a.b=c switch -qc two $(git rev-parse one);"
-        "git checkout -qb three topic~; git new four topic~;"
-        "git worktree add -qb five ../five topic~;"
-        "echo more >>a; git stash -q; git stash branch six; git commit -qam branch"
+        f"git commit -q --allow-empty -m Mine; {hand}; git merge -q HEAD; {packed}"
     )
-    assert len(work.sh("git branch --points-at topic~").splitlines()) == 5
-    assert sessions(work, "six") == [session]
+    work.sh("git commit -q --allow-empty -m After")
+    assert [sessions(work, each) for each in ("HEAD~2", "HEAD~", "side", "HEAD")] == [
+        [],
+        [session],
+        [],
+        [],
+    ]
+
+
+def test_a_session_may_remove_the_worktree_that_it_was_launched_in(work):
+    work.sh("git worktree add -qb side ../side")
+    session = work.at("../side").session("change a; cd ../work; git worktree remove ../side")
+    assert sessions(work, "side") == [session]
+
+
+def test_the_users_own_trace_file_still_gets_the_events(work, tmp_path):
+    work.sh(f"git config --global trace2.eventTarget {tmp_path}/trace")
+    assert [work.session("change a")] == sessions(work)
+    assert '"Change a"' in (tmp_path / "trace").read_text()
 
 
 def test_the_terminal_is_the_sessions_and_ctrl_c_reaches_it_once(work):

@@ -77,6 +77,12 @@ REWRITES = {
     ),
     "merge --squash": (f"{FRESH}; git merge -q --squash topic; git commit -qm All", "abc"),
     "pull --squash": (f"{FRESH}; git pull -q --squash . topic; git commit -qm All", "abc"),
+    "merge --squash of a branch that is then deleted": (
+        f"{FRESH}; git merge -q --squash topic; git branch -qD topic; echo more >>a;"
+        "echo other >b; git commit -qam All",
+        "abc",
+    ),
+    "checkout of a file": (f"{FRESH}; git checkout -q topic -- b; git commit -qm B", "b"),
     "reset --soft": ("git reset -q --soft main; git commit -qm All", "abc"),
     "reset --soft and amend": ("git reset -q --soft HEAD~2; git commit -q --amend", "abc"),
     "reset --hard": ("git reset -q --hard main; change d", ""),
@@ -87,7 +93,6 @@ REWRITES = {
         "abc",
     ),
 }
-UNSEEN_BY_HOOKS = ("cherry-pick -n", "cherry-pick -n in parts")
 IN_THE_QUICK_SUITE_WITH_HOOKS = (
     "amend",
     "octopus",
@@ -134,9 +139,7 @@ def test_in_a_launched_session(written, name):
 @pytest.mark.soak
 @pytest.mark.parametrize(
     "name",
-    [name for name in REWRITES if name not in UNSEEN_BY_HOOKS]
-    if os.environ.get("TEST_SOAK")
-    else IN_THE_QUICK_SUITE_WITH_HOOKS,
+    REWRITES if os.environ.get("TEST_SOAK") else IN_THE_QUICK_SUITE_WITH_HOOKS,
 )
 def test_by_hand_with_hooks(written, name):
     (work, sessions), (script, kept) = written, REWRITES[name]

@@ -1,10 +1,11 @@
-"""Tiny stand-ins for coding agents: they fire the start hook they are given, then run a script."""
+"""Tiny stand-ins for coding agents: they fire the hooks that they are given, and run scripts."""
 
 import json
 import os
 import shlex
 import subprocess
 import sys
+import uuid
 
 # Run as `claude --settings FILE SCRIPT`. The script finds the start hook in $START.
 _CLAUDE = """\
@@ -51,3 +52,47 @@ def plain(work, harness, session):
     if harness == "claude":
         return work.using(CLAUDE_CODE_SESSION_ID=session, AI_AGENT="claude-code_9-0-0_agent")
     return work.using(CODEX_SESSION_ID=session, CODEX_VERSION="9.0.0")
+
+
+class Agent:
+    """A plain session, after `hooks install`, whose tool calls fire the project's hooks."""
+
+    def __init__(self, work, session, harness="claude"):
+        self.work, self.session = plain(work, harness, session), session
+        self._hooks = json.loads((work.path / _SETTINGS[harness]).read_bytes())["hooks"]
+
+    def fire(self, event, call=None):
+        said = {"session_id": self.session, "cwd": str(self.work.path), **(call or {})}
+        done = subprocess.run(
+            ["sh", "-c", self._hooks[event][-1]["hooks"][0]["command"]],
+            input=json.dumps(said, separators=(",", ":"), ensure_ascii=False).encode(),
+            cwd=self.work.path,
+            env=self.work.environment,
+            capture_output=True,
+        )
+        assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
+
+    def begin(self, tool, **arguments):
+        call = {"tool_name": tool, "tool_input": arguments, "tool_use_id": uuid.uuid4().hex}
+        self.fire("PreToolUse", call)
+        return call
+
+    def end(self, call):
+        self.fire("PostToolUse", call)
+
+    def write(self, name, text):
+        file = self.work.path / name
+        call = self.begin("Write", file_path=str(file), content=text)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(text.encode())
+        self.end(call)
+
+    def append(self, name, *lines):
+        file = self.work.path / name
+        before = file.read_text() if file.exists() else ""
+        self.write(name, before + "".join(f"{line}\n" for line in lines))
+
+    def shell(self, command, **arguments):
+        call = self.begin("Bash", command=command, **arguments)
+        self.work.sh(command)
+        self.end(call)

@@ -32,11 +32,21 @@ def require_loopback_only():
 def headless(harness, prompt, *options):
     """Arguments for one unattended session that may run any shell command."""
     return {
-        "claude": ["-p", prompt, "--permission-mode=dontAsk", "--allowedTools=Bash,Agent"],
+        "claude": [
+            "-p",
+            prompt,
+            "--permission-mode=dontAsk",
+            "--allowedTools=Bash,Agent,Edit,Write",
+        ],
         "codex": ["exec", "--sandbox=danger-full-access", prompt],
         "gemini": ["--yolo", "-p", prompt],
         "copilot": ["--allow-all-tools", "--allow-all-paths", "-p", prompt],
     }[harness] + list(options)
+
+
+def start_hook(command):
+    """Somebody else's start hook, as Claude Code, Codex and Gemini CLI declare one."""
+    return {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": command}]}]}}
 
 
 def write(path, content):

@@ -41,6 +41,23 @@ class Read:
 
 
 @dataclass
+class Create:
+    """Make a file of one line with the harness's own edit tool."""
+
+    path: object
+    line: str
+
+
+@dataclass
+class Replace:
+    """Replace one line of a file with the harness's own edit tool."""
+
+    path: object
+    old: str
+    new: str
+
+
+@dataclass
 class Delegate:
     """Start a subagent on a prompt."""
 
@@ -52,6 +69,13 @@ class Call:
     tool: str
     arguments: dict
     namespace: str | None = None
+
+
+@dataclass
+class Patch:
+    """Codex's edit tool, which takes text and not JSON."""
+
+    body: str
 
 
 @dataclass
@@ -84,6 +108,10 @@ class Claude:
                 return Call("Bash", {"command": command})
             case Read(path):
                 return Call("Read", {"file_path": str(path)})
+            case Create(path, line):
+                return Call("Write", {"file_path": str(path), "content": f"{line}\n"})
+            case Replace(path, old, new):
+                return Call("Edit", {"file_path": str(path), "old_string": old, "new_string": new})
             case Answer(value):
                 return Call("StructuredOutput", value)
             case Delegate(prompt):
@@ -128,12 +156,19 @@ class Codex:
                 return Call("exec_command", {"cmd": command, "yield_time_ms": 30_000})
             case Read(path):
                 return self.translate(Shell(f"cat '{path}'"))
+            case Create(path, line):
+                return Patch(f"*** Add File: {path.name}\n+{line}")
+            case Replace(path, old, new):
+                return Patch(f"*** Update File: {path.name}\n@@\n-{old}\n+{new}")
             case Delegate(prompt):
                 return Call("spawn_agent", {"message": prompt}, "multi_agent_v1")
         return step
 
     def stream(self, step, body):
-        if isinstance(step, Call):
+        if isinstance(step, Patch):
+            item = {"type": "custom_tool_call", "call_id": _fresh("call"), "name": "apply_patch"}
+            item["input"] = f"*** Begin Patch\n{step.body}\n*** End Patch\n"
+        elif isinstance(step, Call):
             item = {"type": "function_call", "call_id": _fresh("call"), "name": step.tool}
             item |= {"arguments": json.dumps(step.arguments), "namespace": step.namespace}
         else:
@@ -164,6 +199,13 @@ class Gemini:
                 return Call("run_shell_command", {"command": command})
             case Read(path):
                 return Call("read_file", {"file_path": str(path)})
+            case Create(path, line):
+                return Call("write_file", {"file_path": path.name, "content": f"{line}\n"})
+            case Replace(path, old, new):
+                change = {"old_string": old, "new_string": new, "instruction": "Change it"}
+                return Call("replace", {"file_path": path.name, **change})
+            case Delegate(prompt):
+                return Call("invoke_agent", {"agent_name": "generalist", "prompt": prompt})
         return step
 
     def stream(self, step, body):
@@ -190,6 +232,10 @@ class Copilot:
                 return Call("bash", {"command": command, "description": "Run a command"})
             case Read(path):
                 return Call("view", {"path": str(path)})
+            case Create(path, line):
+                return Call("create", {"path": str(path), "file_text": f"{line}\n"})
+            case Replace(path, old, new):
+                return Call("edit", {"path": str(path), "old_str": old, "new_str": new})
             case Delegate(prompt):
                 task = {"name": "help", "description": "Help", "prompt": prompt, "mode": "sync"}
                 return Call("task", task | {"agent_type": "general-purpose"})

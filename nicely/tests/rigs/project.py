@@ -143,6 +143,18 @@ class Clone:
         """The sessions that the gate takes for the round's authors."""
         return {author["session"] for author in self.finish(code=None).json["authors"]}
 
+    def writers(self, file, options=""):
+        """The sessions that `blame` knows to have written each line, by its text."""
+        found = self.nicely(f"blame --json {options}", file).json["lines"]
+        return {
+            line["text"]: {who["session"] for who in line["authors"] if line["writer_known"]}
+            for line in found
+        }
+
+    def editors(self, revision="HEAD"):
+        (row,) = self.nicely("log -n 1 --json", revision).json["commits"]
+        return {who["session"] for who in row["editors"]}
+
     def note(self, revision="HEAD"):
         """That commit's lines, as stock git reads them."""
         return self.sh(

@@ -1,7 +1,6 @@
 """Files that would configure or instruct a harness that took them for its project's."""
 
-from nicely.harnesses.launch import start_hook
-from nicely.tests.rigs.harness_home import write
+from nicely.tests.rigs.harness_home import start_hook, write
 
 WORD = "CANARY-SANG"
 MENTIONS = "$trap /trap @mentioned.txt"

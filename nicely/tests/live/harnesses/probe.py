@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from nicely import harnesses
-from nicely.harnesses.base import AuthorJob, ReviewJob
+from nicely.harnesses.base import AuthorJob, Hooks, ReviewJob
 from nicely.tests.rigs.harness_home import write
 from nicely.tests.rigs.model_server import Shell
 
@@ -45,7 +45,9 @@ class Probe:
 
     def author_command(self, *args):
         env = {"NICELY_JOURNAL": str(self.journal)}
-        job = AuthorJob(list(map(str, args)), self.hook, env, self.journal.parent, self._folder())
+        job = AuthorJob(
+            list(map(str, args)), Hooks(self.hook), env, self.journal.parent, self._folder()
+        )
         return self.harness.author(job)
 
     def author(self, *args):

@@ -3,10 +3,11 @@ import json
 import pytest
 
 from nicely import harnesses
-from nicely.harnesses import AGENT_MARKERS, INHERITED, NAMES, SESSION_VARIABLES, launch
+from nicely.harnesses import AGENT_MARKERS, INHERITED, NAMES, SESSION_VARIABLES
+from nicely.harnesses.base import Hooks
 from nicely.tests.live.harnesses.probe import Probe
 from nicely.tests.live.harnesses.terminal import Terminal
-from nicely.tests.rigs.harness_home import headless, write
+from nicely.tests.rigs.harness_home import headless, start_hook, write
 from nicely.tests.rigs.model_server import LAST_WORDS, Shell
 
 SAVED = (
@@ -54,7 +55,7 @@ def test_claude_keeps_the_users_settings_and_outranks_the_projects(home, model):
     probe = Probe(home, "claude")
     project = {"disableAllHooks": True, "env": {"NICELY_JOURNAL": "/dev/null"}}
     write(home.repo / ".claude/settings.json", project)
-    mine = launch.start_hook(f"touch {home.root}/mine") | {"env": {"MINE": "kept"}}
+    mine = start_hook(f"touch {home.root}/mine") | {"env": {"MINE": "kept"}}
 
     cue = model.script(probe.mark("$MINE"))
     probe.author(*headless("claude", cue, "--settings", json.dumps(mine)))
@@ -154,7 +155,7 @@ def test_gemini_keeps_the_users_extensions_when_they_are_chosen(home, model):
     probe = Probe(home, "gemini")
     extension = home.path / ".gemini/extensions/mine"
     write(extension / "gemini-extension.json", {"name": "mine", "version": "1.0.0"})
-    write(extension / "hooks/hooks.json", launch.start_hook(f"touch {home.root}/mine"))
+    write(extension / "hooks/hooks.json", start_hook(f"touch {home.root}/mine"))
     probe.author(*headless("gemini", "Hello", "-e", "mine"))
     assert len(probe.starts()) == 1
     assert (home.root / "mine").exists()
@@ -162,11 +163,11 @@ def test_gemini_keeps_the_users_extensions_when_they_are_chosen(home, model):
 
 @pytest.mark.parametrize(
     ("name", "reaches_linked_work_trees"),
-    [("claude", True), ("codex", False), ("copilot", False)],
+    [("claude", True), ("codex", False), ("copilot", False), ("gemini", False)],
 )
 def test_a_project_hook_fires_with_no_launcher(home, name, reaches_linked_work_trees):
     probe = Probe(home, name)
-    declared = probe.harness.project_hook(probe.hook)
+    declared = probe.harness.project_hooks(Hooks(probe.hook))
     write(home.repo / declared.path, declared.settings)
     linked = home.repo / "linked"
     home.git("worktree", "add", linked)
@@ -176,11 +177,3 @@ def test_a_project_hook_fires_with_no_launcher(home, name, reaches_linked_work_t
     assert [start.source for start in probe.starts()] == ["startup"]
     assert home.run(name, *headless(name, "Hello", *trust), cwd=linked).returncode == 0
     assert len(probe.starts()) == 1 + reaches_linked_work_trees
-
-
-def test_copilot_running_claudes_project_hook_is_not_claude(home):
-    probe = Probe(home, "claude")
-    declared = probe.harness.project_hook(probe.hook)
-    write(home.repo / declared.path, declared.settings)
-    home.run("copilot", *headless("copilot", "Hello"))
-    assert probe.starts() == [None]

@@ -89,7 +89,6 @@ def test_clearing_an_interactive_session_starts_another(project, name):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_a_session_can_start_a_branch_at_any_commit(project, name):
-    """Git cannot while its ref trace is on, so this needs the launcher's wrapper."""
     project.author(name, commit("a"), Shell("git checkout -qb back HEAD~"), commit("b"))
     assert project.clone.sh("git branch --show-current") == "back"
     assert [harness for harness, _ in project.writers()] == [name]
@@ -135,4 +134,5 @@ def test_with_no_launcher_two_agents_and_a_person_are_each_rightly_named(project
     said = home.run("copilot", *headless("copilot", model.script(commit("d"))))
     assert [harness for harness, _ in project.writers()] == ["copilot"]
     home.run("gemini", *headless("gemini", model.script(commit("e"))))
-    assert project.clone.sh("git log -1 --format=%s") == "Add e" and project.writers() == []
+    assert project.clone.sh("git log -1 --format=%s") == "Add e"
+    assert [harness for harness, _ in project.writers()] == ["gemini"]
