@@ -14,6 +14,7 @@ from nicely.capture.made import Made
 from nicely.capture.matching import Match, match
 from nicely.capture.partial_history import PartialHistory
 from nicely.capture.pieces import OPAQUE, Cutter, Piece
+from nicely.capture.sources import Tracer
 from nicely.check import writers
 from nicely.check.writers import Written
 from nicely.receipts.types import Author
@@ -48,13 +49,13 @@ class Creditor:
         worktrees: Mapping[str, Path],
         known: Callable[[str], Mapping[Author, Written]],
         when: Callable[[str], Made],
-        trunk: Callable[[], list[str]],
+        tracer: Tracer,
     ) -> None:
         """`known` gives the writers of an earlier commit, and `when` says when it was made."""
         self._objects, self._cutter, self._ledger = objects, cutter, ledger
         self._worktrees, self._known, self._when = worktrees, known, when
         self._vanished = lru_cache(maxsize=1)(self._read_vanished)
-        self._trunk, self._branch = trunk, lru_cache(maxsize=1)(self._read_branch)
+        self._tracer, self._branch = tracer, lru_cache(maxsize=1)(self._read_branch)
         self._has_edits = ledger.oldest() is not None
 
     def credit(self, made: Made, sources: Sources, *, recorded: bool) -> Credit:
@@ -90,7 +91,7 @@ class Creditor:
                 used.add(edit.id)
             if not only_inherits:
                 every = self._cutter.as_new(made.commit, path) if path in own.renamed else pieces
-                for piece, author in self._moved(made.commit, every, explained):
+                for piece, author in self._moved(made, every, explained):
                     _add(credit.inherited.setdefault(author, {}), path, piece)
             credit.whole &= explained.issuperset(p.number for p in pieces if _needs_a_writer(p))
         self._ledger.use(used, made.commit)
@@ -166,7 +167,7 @@ class Creditor:
         }
 
     def _moved(
-        self, commit: str, pieces: Sequence[Piece], explained: set[int]
+        self, made: Made, pieces: Sequence[Piece], explained: set[int]
     ) -> Iterator[tuple[Piece, Author]]:
         """Yield the lines that an earlier commit of the branch added somewhere else.
 
@@ -175,15 +176,15 @@ class Creditor:
         unknown = [
             p for p in pieces if p.kind == "added" and p.is_wordy and p.number not in explained
         ]
-        known, removed = self._branch(commit) if unknown else ([], set())
+        known, removed = self._branch(made) if unknown else ([], set())
         for piece, position, _ in match(unknown, [each.piece for each in known]):
             earlier = known[position]
             if piece.exact in removed or _has_a_neighbour_of(piece, earlier.piece):
                 yield from ((piece, author) for author in earlier.writers)
 
-    def _read_branch(self, commit: str) -> tuple[list[_Inherited], set[bytes]]:
+    def _read_branch(self, made: Made) -> tuple[list[_Inherited], set[bytes]]:
         """Return the lines that the commits below this one added, and those since taken away."""
-        branch = self._objects.range([commit], self._trunk(), _BRANCH_SEARCHED)
+        branch = self._objects.range([made.commit], self._tracer.trunk, _BRANCH_SEARCHED)
         written = self._inheritable(filter(self._known, branch[:-1])).values()
         known = [each for lines in written for each in lines if each.piece.kind == "added"]
         return known, set().union(*map(self._cutter.removed, branch if known else ()))

@@ -12,6 +12,7 @@ from nicely.capture.journal import Claim, Journal
 from nicely.git.repo import Repo
 
 _HOOKS_CONTEXT = 256 * 1024
+_LONGEST_HOOKS_JOURNAL = 1024 * 1024
 _QUIET_SECONDS = 60
 _ABANDONED_SECONDS = 7 * 24 * 3600
 
@@ -36,6 +37,12 @@ class Pending:
         # A mark that is lost, or overwritten by an earlier one, only repeats harmless work.
         if self.path.exists():
             _progress_file(self.path).write_text(f"{self.resume} {self.size}")
+        if self.path.name == journal.HOOKS and self.size > _LONGEST_HOOKS_JOURNAL:
+            # Hooks start a new one. A line that is on its way to this one is still read.
+            retired = self.path.with_stem(f"hooks-{time.time_ns()}")
+            with contextlib.suppress(FileNotFoundError):
+                _progress_file(self.path).rename(_progress_file(retired))
+                self.path.rename(retired)
 
 
 def unrecorded(repo: Repo) -> list[Pending]:

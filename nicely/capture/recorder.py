@@ -194,7 +194,7 @@ class _Recording:
             self._reflogs.worktrees,
             receipts.lines,
             self._when,
-            lambda: tracer.trunk,
+            tracer,
         )
         editor = cache(self._editor)
         for commit in _sources_first(wanted, traced):

@@ -14,6 +14,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from nicely import harnesses
 from nicely.git import worktrees
 from nicely.git.repo import Repo
 from nicely.git.run import unquoted
@@ -103,10 +104,18 @@ def install(repo: Repo) -> None:
 
 
 def commands(repo: Repo, harness: str, launch: str = "") -> dict[str, str]:
-    """Return the command for each kind of event. One that failed or spoke could block the agent."""
-    words = [shlex.join(["/bin/sh", str(script(repo)), harness, kind, launch]) for kind in KINDS]
+    """Return the command for each kind of event. One that failed or spoke could block the agent.
+
+    It names its script by the full path. It runs wherever the agent has gone, and a search from
+    there could find a script that the agent had put in the work tree.
+    """
+    find = f"f={shlex.quote(str(script(repo)))}"
+    if project := not launch and harnesses.PROJECT_VARIABLES.get(harness):  # the clone may move
+        find += f'; [ -f "$f" ] || f=${project}/.git/nicely/{script(repo).name}'
+    arguments = {kind: shlex.join([harness, kind, launch]) for kind in KINDS}
     return {
-        kind: f"{line} >/dev/null 2>&1; exit 0" for kind, line in zip(KINDS, words, strict=True)
+        kind: f'({find}; set -- "$f" {words}; . "$f") >/dev/null 2>&1; exit 0'
+        for kind, words in arguments.items()
     }
 
 
@@ -114,11 +123,9 @@ def take(repo: Repo, kind: str, session: str, launch: str, where: str, command: 
     """Take a snapshot on behalf of a launch, as a harness's hook does around a shell command."""
     payload = {"session_id": session, "cwd": where, "command": command}
     subprocess.run(
-        ["/bin/sh", str(script(repo)), "shell", kind, launch],
+        ["/bin/sh", "-c", commands(repo, "shell", launch)[kind]],
         input=json.dumps(payload, ensure_ascii=False).encode(errors="surrogateescape"),
         cwd=where if os.path.isdir(where) else repo.common_dir,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
     )
 
 

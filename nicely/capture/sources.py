@@ -1,5 +1,6 @@
 """Every witness of where a commit came from: the reflogs, hooks, commands, message and content."""
 
+import math
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property, partial
@@ -180,8 +181,15 @@ class Tracer:
         )
 
     def _apart(self, commit: str, others: set[str]) -> set[str]:
-        reaches = self._objects.reaches
-        return {other for other in others if not (reaches(commit, other) or reaches(other, commit))}
+        """Return those that the commit can be a copy of: neither related to it, nor made later."""
+        reaches, logged = self._objects.reaches, self._logged
+        made = logged[commit].latest if commit in logged else math.inf
+        return {
+            other
+            for other in others
+            if not (other in logged and logged[other].earliest > made)
+            and not (reaches(commit, other) or reaches(other, commit))
+        }
 
     def _replay(self, found: Mapping[str, Sources]) -> Replay:
         replay, reflogs = Replay(self._objects, self._copies, self.trunk, found), self._reflogs

@@ -1,23 +1,31 @@
 # nicely's hook around an agent's tool calls. It takes a snapshot of what a call may change.
-# Run as: sh THIS_FILE HARNESS before|after|stop [LAUNCH], with the harness's payload on stdin.
+# Its arguments are its own path, the harness, `before`, `after` or `stop`, and the launch if any.
+# The harness's payload is on stdin. It is sourced in a subshell, as each process takes a millisecond.
 # It writes one file under edits/events, which nicely/capture/snapshots.py reads later.
 #
 # It runs outside the agent's sandbox. So it starts no program but git, by a fixed path, and it
 # looks only at this clone's own worktrees, with hooks, filters and file monitors turned off.
-set -f
-harness=$1 event=$2 launch=$3
+[ -z "${ZSH_VERSION-}" ] || emulate sh
+set +eu -f
+state=${1%/*} harness=$2 event=$3 launch=$4
 unset CDPATH GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_OBJECT_DIRECTORY GIT_COMMON_DIR
-export GIT_OPTIONAL_LOCKS=0 GIT_NO_LAZY_FETCH=1 GIT_TRACE2_EVENT=0 NOTHING=
-git=@GIT@
+export GIT_OPTIONAL_LOCKS=0 GIT_NO_LAZY_FETCH=1 GIT_TRACE2_EVENT=0 LC_ALL=C NOTHING=
+edits=$state/edits git=@GIT@
 [ -x "$git" ] || git=$(command -pv git) || exit 0
 newline='
 '
 
-# Sets $session, $parent, $call, $tool, $folder, $path, $command and $background. Cut at each
+# Sets $session, $parent, $call, $tool, $folder, $target, $command and $background. Cut at each
 # quote, JSON gives a key, a colon and a value in turn. A quote in a string follows a backslash.
 read_payload() {
-    session= parent= call= tool= folder= path= command= background= key= name= more=
-    payload=$("$git" stripspace)
+    session= parent= call= tool= folder= target= command= background= key= name= more=
+    # The shell reads a byte at a time, which is slow once a payload holds a tool's result.
+    if [ "$event" = before ]; then
+        payload=
+        while read -r line || [ -n "$line" ]; do payload=$payload$line; done
+    else
+        payload=$("$git" stripspace)
+    fi
     IFS='"'
     for word in $payload; do
         if [ -n "$more" ]; then
@@ -30,7 +38,7 @@ read_payload() {
             tool_use_id) : "${call:=$word}" ;;
             tool_name | toolName) : "${tool:=$word}" ;;
             cwd) : "${folder:=$word}" ;;
-            file_path | notebook_path | path) : "${path:=$word}" ;;
+            file_path | notebook_path | path) : "${target:=$word}" ;;
             command) [ -n "$command" ] || { command=$word && case $word in *\\) more=1 ;; esac } ;;
             mode) [ "$word" != async ] || background=1 ;;
             backgroundTaskId) background=1 ;;
@@ -46,12 +54,12 @@ read_payload() {
     done
     IFS=$newline
     case $command in *[!\&\>\|]\& | *[!\&\>\|]\&[\ \)]* | *[!\&\>\|]\&\\n*) background=1 ;; esac
-    case $folder in "" | *\\*) folder=$PWD ;; esac
+    case $folder in "" | [!/]* | *\\*) folder=$PWD ;; esac
 }
 
 # Sets $worktrees to lines of NAME/TOP. The main one is named with a dot.
 list_worktrees() {
-    cd -P "${0%/*}/.." || exit 0
+    cd -P "$state/.." || exit 0
     common=$PWD
     case $common in */.git) top=${common%/.git} ;; *) top=@MAIN_WORKTREE@ ;; esac
     worktrees=${top:+./$top}
@@ -98,8 +106,8 @@ named_files() {
             esac
         done
         IFS=$newline command=
-    elif [ -n "$path" ] && [ -z "$command" ]; then
-        set -- "$path"
+    elif [ -n "$target" ] && [ -z "$command" ]; then
+        set -- "$target"
     fi
     [ $# -gt 0 ] || return
     files= chosen=
@@ -114,8 +122,14 @@ named_files() {
         files=$files./${place#"$top"/}$newline
     done
     [ -n "$chosen" ] || return 0
-    enter "$chosen" && run check-ignore --no-index $files >/dev/null
-    [ $? = 1 ] || { folder=$PWD && return 1; }
+    enter "$chosen" || return
+    # A file that was not ignored before the call need not be checked again after it.
+    [ "$event" = after ] && read -r checked <"$edits/checked" &&
+        [ "$checked$newline" = "$chosen$files" ] && return 0
+    run check-ignore --no-index $files >/dev/null
+    [ $? = 1 ] && checked=$chosen$files || checked= folder=$PWD
+    printf %s "$checked" >|"$edits/checked"
+    [ -n "$checked" ]
 }
 
 # Prints a line for each file that says what it is, and then the ID of each that has content.
@@ -151,13 +165,15 @@ whole_snapshot() {
         --no-ahead-behind --no-renames --untracked-files=all --ignore-submodules=all) || return
     stash=
     [ ! -f "$common/refs/stash" ] || read -r stash <"$common/refs/stash"
-    files=
+    # A changed file's line has 72 characters of fields, then its ID in the index, then its path.
+    files= eight=????????
+    fields=$eight$eight$eight$eight$eight$eight$eight$eight$eight id=$eight$eight$eight$eight$eight?
     for line in $listed; do
         case $line in
         "# branch.oid "*) echo "head ${line##* }" ;;
         "# stash "*) echo "stash ${line##* } $stash" ;;
-        "1 ."*) files=$files${line#1 * * * * * * * }$newline ;;
-        "1 "*) printf 'staged %s\n' "${line#1 * * * * * * }" && files=$files${line#1 * * * * * * * }$newline ;;
+        "1 ."*) files=$files${line#$fields$id}$newline ;;
+        "1 "*) printf 'staged %s\n' "${line#$fields}" && files=$files${line#$fields$id}$newline ;;
         "u "*) files=$files${line#u * * * * * * * * * }$newline ;;
         "? "*/) ;; # another repository
         "? "*) files=$files${line#? }$newline ;;
@@ -180,11 +196,12 @@ whole_snapshots() {
 }
 
 read_payload
+[ -n "$launch" ] || [ -f "$state/hook" ] || exit 0 # the hooks have been uninstalled
 # Copilot and Cursor run Claude Code's project hooks too. Claude Code names its session to its own.
 [ "$harness" != claude ] || [ "$CLAUDE_CODE_SESSION_ID" = "$session" ] ||
     [ -z "$COPILOT_PROJECT_DIR$CURSOR_PROJECT_DIR" ] || exit 0
 list_worktrees
-edits=${0%/*}/edits number=$$
+number=$$
 while [ -e "$edits/events/$number" ]; do number=$((number + 1)); done
 umask 077
 set -C
@@ -193,7 +210,7 @@ printf '%s\n' "event $event" "harness $harness" "session $session" "parent $pare
 if [ "$event" != stop ] && named_files; then
     if [ -n "$files" ]; then
         # If no `after` comes, only what the call proposed is credited to it.
-        [ "$event" = after ] || printf 'proposal %s\n' $payload
+        [ "$event" = after ] || printf 'proposal %s\n' "$payload"
         printf 'worktree %s\nnamed\n' "${chosen%%/*}"
         store $files
     fi

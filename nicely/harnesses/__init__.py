@@ -21,6 +21,9 @@ SESSION_VARIABLES = {
 }
 """Each holds the session's ID in a harness's shell commands. Gemini CLI gives it to hooks only."""
 
+PROJECT_VARIABLES = {"claude": "CLAUDE_PROJECT_DIR"}
+"""Each tells a hook where its session began. The others must be trusted anew if that moves."""
+
 NAMELESS = {"gemini": "GEMINI_CLI"}
 """Each shows that a shell command is that harness's, where no variable names the session."""
 

@@ -179,11 +179,7 @@ def _add_to_hook_file(repo: Repo, event: str, undo: Undo, done: Installed) -> No
 
 
 def _project_hooks(repo: Repo) -> Iterator[ProjectHooks]:
-    """Yield the hooks to declare for each harness that may run here.
-
-    The tool hooks name their script by its full path. They run wherever the agent has gone, and
-    a search from there could find a script that the agent had put in the work tree.
-    """
+    """Yield the hooks to declare for each harness that may run here."""
     for name in harnesses.NAMES:
         if name in _BUNDLED_WITH_EDITORS or shutil.which(name):
             hooks = Hooks(_find_and_call(f"start {name}"), snapshots.commands(repo, name))

@@ -20,7 +20,7 @@ def base(work):
 @pytest.fixture
 def agents(base):
     both = Agent(base, "a"), Agent(base, "b", "codex")
-    base.sh("rm .git/nicely/hook")
+    base.sh(": >.git/nicely/hook")
     return both
 
 

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from nicely.tests.rigs.agents import plain, starts, with_fake_claude
+from nicely.tests.rigs.agents import Agent, plain, starts, with_fake_claude
 
 SETTINGS = ".claude/settings.local.json"
 
@@ -110,6 +110,24 @@ def test_a_moved_repository(hooked):
     moved = type(hooked)(hooked.path.with_name("moved é"))
     plain(moved, "claude", "one").sh("mkdir sub; cd sub; change a")
     assert writers(moved) == [{"one"}]
+
+
+def test_a_moved_repositorys_edits(hooked):
+    hooked.path.rename(moved := hooked.path.with_name("moved é"))
+    work = type(hooked)(moved).using(CLAUDE_PROJECT_DIR=moved)
+    Agent(work, "one").append("a", "typed")
+    work.sh("git add a; git commit -qm Work")
+    assert work.writers("a") == {"typed": {"one"}}
+
+
+def test_a_long_journal_is_started_anew(hooked):
+    journal = hooked.path / ".git/nicely/journals/hooks.journal"
+    journal.write_text("\n" * 2**20)
+    hooked.sh("change a")
+    assert writers(hooked) == [PERSON]
+    hooked.sh("touch -t 200001010000 .git/nicely/journals/*; change b")
+    assert writers(hooked) == [PERSON]
+    assert [file.stat().st_size < 1000 for file in journal.parent.glob("*.journal")] == [True]
 
 
 def test_git_push_brings_the_receipts(hooked):

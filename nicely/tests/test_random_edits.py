@@ -73,7 +73,7 @@ class Checkout:
             self.run(
                 self.chance.choice(
                     [
-                        "git commit -qam Again --amend",
+                        "git add -A; git commit -qm Again --amend",
                         "git reset -q --soft HEAD~2; git commit -qm Both",
                     ]
                 )
@@ -91,7 +91,7 @@ def test_no_writer_is_missed_and_each_line_is_rightly_named(work, seed):
     work.nicely("hooks install")
     checkout = Checkout(work, seed)
     if seed % 2:  # then no commit is recorded, only edits
-        work.sh("rm .git/nicely/hook")
+        work.sh(": >.git/nicely/hook")
     for step in checkout.chance.choices(list(STEPS), STEPS.values(), k=30):
         getattr(checkout, step)()
         if checkout.chance.random() < 0.1:

@@ -7,6 +7,8 @@ import zlib
 
 import pytest
 
+from nicely.capture import snapshots
+from nicely.git.repo import Repo
 from nicely.system import limits
 from nicely.tests.rigs.agents import Agent
 from nicely.tests.test_launcher_records_sessions import launched
@@ -81,7 +83,7 @@ def test_a_broken_hook_blocks_nothing(work, agent, fault):
 @pytest.mark.parametrize("payload", [b"", b"not json", b'{"session_id":"a b","cwd":7}', b'"\0\xff'])
 def test_a_payload_that_makes_no_sense_spoils_nothing(work, agent, payload):
     for kind in ("before", "after", "stop"):
-        argv = ["sh", work.path / ".git/nicely/tool-hook", "claude", kind]
+        argv = ["sh", "-c", snapshots.commands(Repo.open(work.path), "claude")[kind]]
         subprocess.run(argv, input=payload, cwd=work.path, capture_output=True, check=True)
     agent.append("a", "typed")
     work.sh("echo 'by hand' >>a; git add a; git commit -qm Work")

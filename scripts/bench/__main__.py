@@ -13,8 +13,9 @@ import time
 from functools import cache
 from pathlib import Path
 
+import agents
 import histories
-from timing import Job, at_most, faster, medians, row
+from timing import Job, at_most, faster, medians, row, within
 
 from nicely.tests.rigs import forges
 from nicely.tests.rigs.project import NOTES, TESTDATA, Clone, adopted
@@ -214,6 +215,35 @@ def rebase() -> None:
     )
 
 
+def tool_hooks() -> None:
+    for files in (1000, 50_000):
+        work = histories.wide(fresh("wide"), files)
+        agent = agents.TimedAgent(work)
+        status = Job(work, ["git", "--no-optional-locks", "status", "--porcelain"])
+        plain, edit, shell = medians(status, agent.edit, agent.shell, runs=21)
+        size = f"{files:,} files"
+        within(f"Both hooks of an edit tool, {size}", edit, 10)
+        if files == 1000:
+            within(f"Both hooks of a shell command, {size}", shell, 35)
+        else:
+            at_most(f"Both hooks of a shell command, {size}", shell, plain, "`git status`", 3)
+
+
+def recording() -> None:
+    work = histories.wide(fresh("wide"), 1000)
+    agent = agents.TimedAgent(work)
+    for number in range(2000):
+        (agent.shell if number % 2 else agent.edit)()
+    work.sh("git commit -qam Work")
+    started = time.perf_counter()
+    peak = int(work.sh(shlex.join([sys.executable, "-c", PEAK, "nicely", "log"]))) / 1024
+    ms = 1000 * (time.perf_counter() - started)
+    within("Recording 2,000 tool calls", ms, 2000)
+    row("The same", ms, f"{peak:.0f} MB at its peak", "at most 150 MB", peak <= 150)
+    assert all(work.writers(agent.files[0], "-L 200,").values())
+    beside_floor("`log`, the next time", job(work, "nicely log"))
+
+
 def review() -> None:
     for files in (100, 50_000):
         work = histories.wide(fresh("wide"), files)
@@ -296,6 +326,8 @@ def main() -> None:
         blockers,
         authoring,
         rebase,
+        tool_hooks,
+        recording,
         review,
         pulls,
         others,

@@ -57,3 +57,7 @@ def faster(work: str, ms: float, baseline: float, goal: float | None = None) -> 
     ratio = baseline / ms
     wanted = f"at least {goal:g}x" if goal else ""
     row(work, ms, f"{ratio:.0f}x as fast as stock Git", wanted, ratio >= goal if goal else None)
+
+
+def within(work: str, ms: float, goal: float) -> None:
+    row(work, ms, f"{ms / goal:.2f}x its budget", f"at most {goal:,} ms", ms <= goal)
