@@ -19,7 +19,7 @@ lint:
 soak:
     @TEST_SOAK=1 scripts/test -m soak
 
-# Fuzz one parser: receipt, journal, policy or bundle
+# Fuzz one parser: receipt, journal, snapshot, policy or bundle
 fuzz parser seconds="600":
     @root=$PWD extras=dev,fuzz; . scripts/venv.sh; python scripts/fuzz.py {{ parser }} {{ seconds }}
 

@@ -25,6 +25,10 @@ def test_freeze(team, tmp_path):  # noqa: F811
     work.nicely("push -- --force-with-lease")
     team.post(number, code=1, clone=work)  # which upholds the finding in another round
     work.nicely("export ../bundle.jsonl")
+    head = work.sha()
+    work.session("git switch -qc edited origin/main; echo written >e")
+    work.sh("echo 'by hand' >>e; git add e; git commit -qm Edited")
+    work.review(options="--take")
 
     receipts = lines.join(line.encode() for _, line in stored(work))
     samples = {
@@ -32,11 +36,13 @@ def test_freeze(team, tmp_path):  # noqa: F811
         "bundle.jsonl": (tmp_path / "bundle.jsonl").read_text(),
         "record.md": team.records(number)[0]["body"],
         "policy.toml": (work.path / ".nicely.toml").read_text(),
-        "head": f"{work.sha()}\n",
+        "head": f"{head}\n",
     }
     kinds = {lines.heading(line)[0] for line in receipts.splitlines()}
-    assert kinds == {"author", "review", "anchor", "pointer", "contest"}
-    assert all(f'"{name}":'.encode() in receipts for name in ("anchors", "upheld", "excerpt_of"))
+    assert kinds == {"author", "review", "anchor", "pointer", "contest", "lines"}
+    assert all(
+        f'"{name}":'.encode() in receipts for name in ("anchors", "upheld", "excerpt_of", "partial")
+    )
     local = (str(tmp_path.parent), str(ROOT), os.environ["HOME"])
     assert not any(path in text for path in local for text in samples.values())
     (folder := TESTDATA / "frozen" / "v2").mkdir(exist_ok=True)

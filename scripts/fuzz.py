@@ -1,6 +1,6 @@
 """Fuzz one parser for crashes, hangs and wrong passes. `just fuzz` sets it up.
 
-    python scripts/fuzz.py receipt|journal|policy|bundle [SECONDS] [LIBFUZZER OPTIONS]
+    python scripts/fuzz.py receipt|journal|snapshot|policy|bundle [SECONDS] [LIBFUZZER OPTIONS]
 
 The seeds come from a real round, recorded in a scratch repository, and from one in memory. An
 input that fails is saved in the current folder; add it to a test.
@@ -22,7 +22,7 @@ with atheris.instrument_imports(include=["nicely", "tomllib"]):
     import tomllib
 
     from nicely import harnesses
-    from nicely.capture import journal
+    from nicely.capture import journal, snapshots, trace
     from nicely.gate import policy
     from nicely.receipts import bundle, lines
     from nicely.system.errors import Denied, Unavailable
@@ -45,6 +45,8 @@ nicely contest "$(echo "$id" | tr -d '"')" -m "It is meant."
 nicely export ../blocked
 git switch -qc clean main; nicely author shell -- change d; nicely review shell -- reviewer
 nicely export ../passing
+echo x >>d; git add d; echo y >'a"b'
+nicely author shell -- sh -c 'cp .git/nicely/edits/events/* ../event'
 """
 SIGNER = gate.ALICE
 
@@ -106,30 +108,38 @@ def receipt(folder: Path) -> Target:
 
 def journal_(folder: Path) -> Target:
     def check(data: bytes) -> None:
-        text = journal.text_of(data)
-        read = journal.parse(text, folder / "work/.git")
+        read = journal.parse(data)
         for claim in read.claims:
-            line = text[: claim.end].split("\n")[-2]
-            assert re.fullmatch("[0-9a-f]{40}", claim.commit) and claim.commit in line
-            assert not claim.move or not claim.move.message.startswith(("reset:", "checkout:"))
+            line = data[: claim.end].split(b"\n")[-2]
+            assert re.fullmatch("[0-9a-f]{40}", claim.commit) and claim.commit.encode() in line
         for session in read.sessions:
             assert all(re.fullmatch(r"[\w.:+-]{1,128}", word, re.A) for word in session)
-        cut = len(text) * 2 // 3
-        torn = journal.parse(text[:cut], folder / "work/.git").claims
-        assert torn == [claim for claim in read.claims if claim.end <= cut]
-        assert len(list(journal.starts(text))) <= text.count("nicely start ")
+        for process in read.processes:
+            assert isinstance(process.may_commit, bool) and isinstance(process.arguments, list)
+        assert (trace.oldest_running(data, 0) or 0) <= len(data)
+        assert len(list(journal.starts(data))) <= data.count(b"nicely start ")
 
-    real = (folder / "journal").read_bytes()
-    telling = [line for line in real.splitlines(True) if re.search(rb"nicely | -> |setup:", line)]
+    real = (folder / "journal").read_bytes().splitlines(True)
+    telling = [line for line in real if b'"region_' not in line]
     payload = {"session_id": "s-1", "sessionId": "s-1", "source": "startup"}
-    start = json.dumps(payload | {"hook_event_name": "SessionStart"})
-    ours = [f"start {name} {start}" for name in harnesses.NAMES]
+    ours = [f"start {name} {json.dumps(payload)}" for name in harnesses.NAMES]
     ours += [f"{verb} {'a' * 40} {'b' * 40}" for verb in ("commit", "rewrote", "staged")]
-    head = b"".join(line for line in telling if line.startswith(b"nicely"))
-    seeds = [head + f"nicely {line}\nnicely made {'c' * 40}\n".encode() for line in ours]
-    for source in (real.splitlines(True), telling):
-        seeds += [head + b"".join(source[at : at + 24]) for at in range(0, len(source), 24)]
-    return check, seeds
+    head = b"\n" + b"".join(line for line in real if line.startswith(b"nicely"))
+    seeds = [head + f"nicely {line}\n".encode() for line in ours]
+    return check, seeds + [
+        head + b"".join(telling[at : at + 16]) for at in range(0, len(telling), 16)
+    ]
+
+
+def snapshot(folder: Path) -> Target:
+    def check(data: bytes) -> None:
+        (folder / "input").write_bytes(data)
+        event = snapshots.read(snapshots.EventFile(0, 0, str(folder / "input")))
+        for each in event.snapshots if event else ():
+            ids = [each.head, *each.staged.values(), *(v.id for v in each.files.values() if v)]
+            assert all(re.fullmatch("[0-9a-f]{40}", id) for id in ids if id)
+
+    return check, [(folder / "event").read_bytes()]
 
 
 def policy_(folder: Path) -> Target:
@@ -191,7 +201,13 @@ def bundle_(folder: Path) -> Target:
     return check, [real, windows, other, lines.body(first) + b"\n" + rest]
 
 
-TARGETS = {"receipt": receipt, "journal": journal_, "policy": policy_, "bundle": bundle_}
+TARGETS = {
+    "receipt": receipt,
+    "journal": journal_,
+    "snapshot": snapshot,
+    "policy": policy_,
+    "bundle": bundle_,
+}
 
 
 def main() -> None:

@@ -60,7 +60,7 @@ def reported(
                 each = logged.get(commit) or made.unlogged(repo, commit)
                 for session in select(claim.marks):
                     yield Committed(each, Participant(session, "hooks"))
-                if harness := identity.nameless(claim.marks):
+                for harness in identity.nameless(claim.marks, select(claim.marks)):
                     yield Committed(each, None, harness)
 
 

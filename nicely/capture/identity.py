@@ -36,11 +36,14 @@ def select(repo: Repo, marks: str) -> list[Session]:
     return reported(repo, variables) if variables else [person(repo)]
 
 
-def nameless(marks: str) -> str | None:
-    """Return the harness behind such a commit, if it is one that does not name its session."""
-    return next(
-        (name for name, mark in harnesses.NAMELESS.items() if mark in _variables(marks)), None
-    )
+def nameless(marks: str, found: Sequence[Session]) -> list[str]:
+    """Return the harnesses behind such a commit whose variables name no session that was found.
+
+    Gemini CLI's never do, and a Copilot subagent's hold an ID of its own.
+    """
+    variables, known = _variables(marks), {session.harness for session in found}
+    signs = [*harnesses.SESSION_VARIABLES.items(), *harnesses.NAMELESS.items()]
+    return [name for name, variable in signs if variable in variables and name not in known]
 
 
 def surrounding(repo: Repo) -> list[Session]:

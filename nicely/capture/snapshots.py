@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -22,6 +23,7 @@ from nicely.system import home, limits
 
 KINDS = ("before", "after", "stop")
 _MODES = {"file": 0o100644, "program": 0o100755, "unread": 0}
+_OBJECT_ID = re.compile("[0-9a-f]{40}")
 _BACKLOG = 200
 _LONGEST_HOOK_SECONDS = 600
 
@@ -234,14 +236,19 @@ def _snapshot(body: str) -> Snapshot | None:
             files[path] = None
         elif kind in _MODES:
             id = next(ids, "") if _MODES[kind] else ""
-            files[path] = Version(id if len(id) == 40 else "", _MODES[kind])
-    head = said.get("head", "")
-    staged = {unquoted(value[41:]): value[:40] for name, value in pairs if name == "staged"}
+            files[path] = Version(_object_id(id), _MODES[kind])
+    staged = {
+        unquoted(value[41:]): _object_id(value[:40]) for name, value in pairs if name == "staged"
+    }
     return Snapshot(
         worktree,
         files,
         "head" in said,
-        head if len(head) == 40 else None,
+        _object_id(said.get("head", "")) or None,
         said.get("stash", ""),
         staged,
     )
+
+
+def _object_id(text: str) -> str:
+    return text if _OBJECT_ID.fullmatch(text) else ""

@@ -105,7 +105,13 @@ def test_version_2_opens_whole():
     frozen = TESTDATA / "frozen" / "v2"
     stored = (frozen / "receipts.jsonl").read_bytes().splitlines()
     entries = [lines.read(line) for line in stored if lines.heading(line)[0] != "pointer"]
-    assert {entry.receipt.kind for entry in entries} == {"author", "review", "contest", "anchor"}
+    assert {entry.receipt.kind for entry in entries} == {
+        "author",
+        "review",
+        "contest",
+        "anchor",
+        "lines",
+    }
     for entry in entries:
         assert json.loads(entry.line)["receipt"] == entry.receipt.model_dump(exclude_unset=True)
     opened = record.unseal((frozen / "record.md").read_text())

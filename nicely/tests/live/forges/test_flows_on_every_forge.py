@@ -80,12 +80,16 @@ def test_a_maintainer_takes_a_bots_pull_request_to_a_green_status(team):
     number = team.repo.open_pull(team.bot, "bump")
     report = team.work.nicely(f"signoff --json --pr {number}", code=1).json
     taken = team.work.nicely(report["problems"][0]["fix"].removeprefix("nicely"), "--json").json
-    head = team.work.sha(taken["branch"])
     for step in taken["next"]:
-        if step.startswith("nicely review"):
-            team.repo.await_head(number, head)
-            team.ci().nicely(f"signoff --pr {number}", code=1)
-            step += " -- reviewer"
-        team.work.sh(step)
-    team.work.nicely("sync")
-    assert team.states(head) == ["failure", "success"]
+        team.work.sh(f"{step} -- reviewer" if step.startswith("nicely review") else step)
+    assert taken["taken"] == [report["head"]]
+    assert team.states(report["head"]) == ["failure", "success"]
+
+
+def test_the_watcher_takes_a_bots_pull_request_and_reviews_it(team):
+    team.repo.commit("bump", {"versions.txt": "2\n"})
+    number = team.repo.open_pull(team.bot, "bump")
+    assert team.watch("--take --post") == [(number, "approved")]
+    report = team.ci().nicely(f"signoff --json --pr {number}").json
+    assert report["taken"] == [report["head"]]
+    team.reasons(number, code=0)

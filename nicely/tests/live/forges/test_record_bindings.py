@@ -163,10 +163,5 @@ def test_a_fork_without_receipts_waits_and_is_watched_only_on_request(team):
     assert team.watch("--forks") == [(number, "approved")]
     assert team.repo.comments(number) == []
 
-    fork.writers.add(team.alice)  # "Allow edits by maintainers"
-    login = f"url.{fork.url_for(team.alice)}.insteadOf"
-    team.work.sh(f"git config {login} {fork.url}")
-    taken = team.work.nicely(f"take --json --pr {number}").json
-    for step in taken["next"]:
-        team.work.sh(f"{step} --post -- reviewer" if step.startswith("nicely review") else step)
-    assert team.states(team.work.sha(taken["branch"])) == ["success"]
+    assert team.post(number, options="--take").json["reused"]
+    assert team.states(theirs.sha()) == ["failure", "success"]

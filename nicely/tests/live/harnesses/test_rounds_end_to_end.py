@@ -131,7 +131,7 @@ def test_with_no_launcher_two_agents_and_a_person_are_each_rightly_named(project
     project.run("nicely review claude")
     assert len(project.report("nicely finish")["authors"]) == 3
 
-    said = home.run("copilot", *headless("copilot", model.script(commit("d"))))
+    home.run("copilot", *headless("copilot", model.script(Delegate(model.script(commit("d"))))))
     assert [harness for harness, _ in project.writers()] == ["copilot"]
     home.run("gemini", *headless("gemini", model.script(commit("e"))))
     assert project.clone.sh("git log -1 --format=%s") == "Add e"
