@@ -85,7 +85,17 @@ class Committers:
                 if _was_at_work(process, each.written) and each.second >= int(process.start)
                 if not any(_was_at_work(fetch, each.written) for fetch in fetches)
             ]
-        return [*packed, *timely] or (roughly if process.code is not None else [])
+        if found := [*packed, *timely] or (roughly if process.code is not None else []):
+            return found
+        # Its commit was packed, and no reflog of a worktree has it any longer.
+        homeless = (*possible, *self._unlogged(since)) if process.made_exactly_one else ()
+        return [
+            each
+            for each in homeless
+            if each.written is None
+            and each.worktree is None
+            and int(process.start) <= each.second <= process.end
+        ]
 
     def _untangle(
         self, run: Sequence[Process], found: dict[str, list[Made]], recent: Sequence[Made]

@@ -1,27 +1,25 @@
 """Who wrote each line of a new commit: by the commits that it was made from, and by the ledger."""
 
 import math
-import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from nicely.capture.ledger import Edit, Ledger
+from nicely.capture.ledger import Ledger
 from nicely.capture.lineage import Sources
 from nicely.capture.made import Made
-from nicely.capture.matching import Match, match
+from nicely.capture.matching import match, share_a_neighbour
 from nicely.capture.partial_history import PartialHistory
-from nicely.capture.pieces import OPAQUE, Cutter, Piece
-from nicely.capture.sources import Tracer
+from nicely.capture.pieces import Cutter, Piece, operators
+from nicely.capture.survivors import Survivors
 from nicely.check import writers
 from nicely.check.writers import Written
 from nicely.receipts.types import Author
 
 _BRANCH_SEARCHED = 50
-_LINES_OF_A_COPY = 3
-"""Text from elsewhere counts as copied from this many lines on. Fewer may agree by chance."""
+_EQUAL_LINES = 20
 
 
 @dataclass
@@ -34,7 +32,9 @@ class Credit:
     """Whether that is all that the commit changes."""
 
 
-class _Inherited(NamedTuple):
+class _Earlier(NamedTuple):
+    """A piece of an earlier commit."""
+
     piece: Piece
     writers: list[Author]
     time: float
@@ -46,196 +46,131 @@ class Creditor:
         objects: PartialHistory,
         cutter: Cutter,
         ledger: Ledger,
-        worktrees: Mapping[str, Path],
         known: Callable[[str], Mapping[Author, Written]],
         when: Callable[[str], Made],
-        tracer: Tracer,
+        trunk: Callable[[], list[str]],
     ) -> None:
         """`known` gives the writers of an earlier commit, and `when` says when it was made."""
         self._objects, self._cutter, self._ledger = objects, cutter, ledger
-        self._worktrees, self._known, self._when = worktrees, known, when
-        self._vanished = lru_cache(maxsize=1)(self._read_vanished)
-        self._tracer, self._branch = tracer, lru_cache(maxsize=1)(self._read_branch)
+        self._known, self._when, self._trunk = known, when, trunk
+        self._branch, self._removed = lru_cache(1)(self._read_branch), cache(cutter.removed)
         self._has_edits = ledger.oldest() is not None
 
-    def credit(self, made: Made, sources: Sources, *, recorded: bool) -> Credit:
-        """`recorded` says whether all of its sources have receipts, and so need no ledger."""
-        earlier = self._objects.commits(sorted(sources.authored | sources.brought))
-        only_inherits = not self._has_edits or (made.is_copy and recorded)
-        if only_inherits and not any(map(self._known, earlier)):
+    def credit(self, made: Made, top: Path | None, sources: Sources, *, recorded: bool) -> Credit:
+        """`recorded` says whether all of its sources have receipts. A copy then needs no ledger."""
+        earlier = {
+            commit: min(self._when(commit).latest, sources.brought.get(commit, math.inf))
+            for commit in self._objects.commits(sorted({*sources.authored, *sources.brought}))
+        }
+        if self._has_edits and not (made.is_copy and recorded):
+            survivors = Survivors(made, top, self._objects, self._cutter, self._ledger)
+            return self._by_pieces(made.commit, earlier, survivors)
+        if not any(map(self._known, earlier)):
             return Credit(whole=False)
-        if only_inherits and len(earlier) == 1 and self._has_same_files(made.commit, earlier[0]):
-            return Credit(inherited=dict(self._known(earlier[0])), whole=False)
-        credit, own, used = Credit(), self._cutter.commit(made.commit), set[int]()
-        inheritable = self._inheritable(earlier)
-        moved = [each for path in inheritable.keys() - own.files for each in inheritable[path]]
+        changes = (sorted(self._cutter.differences(commit)) for commit in (made.commit, *earlier))
+        if len(earlier) == 1 and next(changes) == next(changes):
+            return Credit(inherited=dict(self._known(*earlier)), whole=False)
+        return self._by_pieces(made.commit, earlier, None)
+
+    def _by_pieces(
+        self, commit: str, sources: Mapping[str, float], survivors: Survivors | None
+    ) -> Credit:
+        credit, own, used = Credit(), self._cutter.commit(commit), set[int]()
+        inheritable = self._pieces_of(sources)
+        elsewhere = _by_text(inheritable[path] for path in inheritable.keys() - own.files)
         for path, pieces in own.files.items():
             if len(pieces) > 1:  # that a file is new says nothing once it has lines
                 pieces = [piece for piece in pieces if piece != Piece("file", "created")]
-            known = inheritable.get(path) or []
-            known = [*known, *moved] if not known or path in own.renamed else known
-            explained, brought = set[int](), dict[int, float]()
+            old_path = own.renamed.get(path, path)
+            known = [e for name in {path, old_path} for e in inheritable.get(name, ())]
+            known += _with_texts_of(pieces, elsewhere) if not known or old_path != path else ()
+            explained, had_since = set[int](), dict[int, float]()
             for piece, position, _ in match(pieces, [each.piece for each in known]):
                 source = known[position]
                 for author in source.writers:
                     _add(credit.inherited.setdefault(author, {}), path, piece)
                     explained.add(piece.number)
                 if source.piece.exact == piece.exact:
-                    brought[piece.number] = min(source.time, brought.get(piece.number, math.inf))
-            found = [] if only_inherits else self._edits(made, path, own.renamed, pieces, explained)
-            for piece, edit in found:
+                    had_since[piece.number] = min(
+                        source.time, had_since.get(piece.number, math.inf)
+                    )
+            unaltered = set(explained)
+            for piece, edit in (
+                survivors.in_file(path, old_path, pieces, explained) if survivors else ()
+            ):
                 # A line that a commit had before a shell command put it there was only fetched.
-                if edit.typed or edit.made <= brought.get(piece.number, math.inf):
+                if edit.typed or edit.made <= had_since.get(piece.number, math.inf):
                     _add(credit.edited.setdefault(edit.session, {}), path, piece)
                     explained.add(piece.number)
+                    if piece.text != edit.piece.text or operators(piece.exact) == edit.piece.exact:
+                        unaltered.add(piece.number)
                 used.add(edit.id)
-            if not only_inherits:
-                every = self._cutter.as_new(made.commit, path) if path in own.renamed else pieces
-                for piece, author in self._moved(made, every, explained):
-                    _add(credit.inherited.setdefault(author, {}), path, piece)
-            credit.whole &= explained.issuperset(p.number for p in pieces if _needs_a_writer(p))
-        self._ledger.use(used, made.commit)
+            credit.whole &= unaltered.issuperset(p.number for p in pieces if _needs_a_writer(p))
+            for piece, author in (
+                self._moved(commit, path, old_path, pieces, explained) if survivors else ()
+            ):
+                _add(credit.inherited.setdefault(author, {}), path, piece)
+        for path, known in inheritable.items() if survivors else ():
+            kept = {piece.text for piece in own.files.get(path, ()) if piece.kind == "added"}
+            lost = {each.piece.text for each in known if each.piece.kind == "added"} - kept
+            for edit in survivors.removing(path, lost) if survivors and lost else ():
+                credit.edited.setdefault(edit.session, {}).setdefault(writers.name(path), set())
+                used.add(edit.id)
+        self._ledger.use(used, commit)
         return credit
 
-    def _has_same_files(self, commit: str, source: str) -> bool:
-        return sorted(self._cutter.differences(commit)) == sorted(self._cutter.differences(source))
-
-    def _inheritable(self, commits: Iterable[str]) -> dict[str, list[_Inherited]]:
-        found: dict[str, list[_Inherited]] = {}
-        for commit in commits:
-            known, time = self._known(commit), self._when(commit).latest
+    def _pieces_of(self, commits: Mapping[str, float]) -> dict[str, list[_Earlier]]:
+        """Return the commits' pieces by path. Each commit comes with a time when it existed."""
+        found: dict[str, list[_Earlier]] = {}
+        for commit, time in commits.items():
+            known = self._known(commit)
             for path, pieces in self._cutter.commit(commit).files.items():
-                here = {
-                    a: lines for a, w in known.items() if (lines := writers.of(w, path)) is not None
-                }
+                name = writers.name(path)
+                here = {author: wrote[name] for author, wrote in known.items() if name in wrote}
                 for piece in pieces:
-                    wrote = [a for a in here if piece.kind != "added" or piece.number in here[a]]
-                    found.setdefault(path, []).append(_Inherited(piece, wrote, time))
+                    named = [a for a in here if piece.kind != "added" or piece.number in here[a]]
+                    found.setdefault(path, []).append(_Earlier(piece, named, time))
         return found
 
-    def _edits(
-        self,
-        made: Made,
-        path: str,
-        renamed: Mapping[str, str],
-        pieces: Sequence[Piece],
-        inherited: set[int],
-    ) -> list[tuple[Piece, Edit]]:
-        """Return the recorded edits that one file of a commit holds, each with its piece."""
-        near = [
-            edit
-            for name in dict.fromkeys([path, renamed.get(path, path)])
-            for edit in self._ledger.of_file(name)
-            if _is_open(edit, made) and made.worktree in (None, edit.worktree)
-        ]
-        near += self._under_former_names(made, pieces, renamed.get(path))
-        found = _convincing(match(pieces, [edit.piece for edit in near]), near)
-        if not found and (_is_opaque(pieces) or _is_opaque(edit.piece for edit in near)):
-            # It has no lines to compare, or a filter has turned them into something else.
-            return [(piece._replace(kind="file"), edit) for edit in near for piece in pieces[:1]]
-        typed = {piece.number for piece, edit in found if edit.typed} | inherited
-        unsure = [piece for piece in pieces if piece.number not in typed]
-        matched = {piece.number for piece, _ in found}
-        far = list(self._copied(made, path, unsure, matched, {edit.id for edit in near}))
-        return [*found, *_convincing(match(unsure, [edit.piece for edit in far]), far)]
-
-    def _under_former_names(
-        self, made: Made, pieces: Sequence[Piece], known: str | None
-    ) -> Iterator[Edit]:
-        """Yield the edits to files that became this one in a way that Git does not see."""
-        added = {piece.text: piece for piece in pieces if piece.kind == "added" and piece.is_wordy}
-        for name, edits in self._vanished(made).items():
-            wordy = [edit.piece for edit in edits if edit.piece.is_wordy]
-            kept = [piece for piece in wordy if piece.text in added]
-            mostly = kept and len(kept) >= min(len(wordy), len(added)) - len(kept)
-            if name != known and (
-                mostly or any(_has_a_neighbour_of(added[p.text], p) for p in kept)
-            ):
-                yield from edits
-
-    def _read_vanished(self, made: Made) -> dict[str, list[Edit]]:
-        """Return the lines that await a commit in each file that no longer exists."""
-        top = self._worktrees.get(made.worktree or "")
-        return {
-            name: [
-                e
-                for e in self._ledger.of_file(name)
-                if e.piece.kind == "added" and _is_open(e, made)
-            ]
-            for name in self._ledger.waiting_files(made.earliest)
-            if not (os.path.lexists(top / name) if top else self._cutter.version(made.commit, name))
-        }
-
     def _moved(
-        self, made: Made, pieces: Sequence[Piece], explained: set[int]
+        self, commit: str, path: str, old_path: str, pieces: Sequence[Piece], explained: set[int]
     ) -> Iterator[tuple[Piece, Author]]:
         """Yield the lines that an earlier commit of the branch added somewhere else.
 
         `git blame` loses track of such a line, as it does of a file renamed with many changes.
         """
-        unknown = [
+        if old_path != path and self._branch(commit)[0]:
+            pieces = self._cutter.as_new(commit, path)
+        if unknown := [
             p for p in pieces if p.kind == "added" and p.is_wordy and p.number not in explained
-        ]
-        known, removed = self._branch(made) if unknown else ([], set())
-        for piece, position, _ in match(unknown, [each.piece for each in known]):
-            earlier = known[position]
-            if piece.exact in removed or _has_a_neighbour_of(piece, earlier.piece):
-                yield from ((piece, author) for author in earlier.writers)
+        ]:
+            by_text, removed = self._branch(commit)
+            known = _with_texts_of(unknown, by_text)
+            for piece, position, _ in match(unknown, [each.piece for each in known]):
+                if piece.exact in removed or share_a_neighbour(piece, known[position].piece):
+                    yield from ((piece, author) for author in known[position].writers)
 
-    def _read_branch(self, made: Made) -> tuple[list[_Inherited], set[bytes]]:
-        """Return the lines that the commits below this one added, and those since taken away."""
-        branch = self._objects.range([made.commit], self._tracer.trunk, _BRANCH_SEARCHED)
-        written = self._inheritable(filter(self._known, branch[:-1])).values()
-        known = [each for lines in written for each in lines if each.piece.kind == "added"]
-        return known, set().union(*map(self._cutter.removed, branch if known else ()))
-
-    def _copied(
-        self, made: Made, path: str, pieces: Sequence[Piece], matched: set[int], near: set[int]
-    ) -> Iterator[Edit]:
-        """Yield the edits to other files, worktrees and branches that these lines are a copy of."""
-        numbers = {piece[:4]: piece.number for piece in pieces}
-        landed = cache(
-            lambda commit: self._objects.has(commit) and self._objects.reaches(made.commit, commit)
+    def _read_branch(self, commit: str) -> tuple[dict[str, list[_Earlier]], set[bytes]]:
+        """Return the pieces of the commits below this one, and the lines since taken away."""
+        branch = self._objects.range([commit], self._trunk(), _BRANCH_SEARCHED)
+        known = _by_text(
+            self._pieces_of(dict.fromkeys(filter(self._known, branch[:-1]), 0)).values()
         )
-        hits: dict[tuple[str, str, str, bool], set[int]] = {}
-        for edit in self._ledger.alike(pieces):
-            is_open = _is_open(edit, made)
-            if edit.id in near or edit.made > made.latest or edit.piece[:4] not in numbers:
-                continue
-            if is_open or not (edit.used_by and landed(edit.used_by)):
-                origin = edit.session, edit.worktree, edit.path, is_open
-                hits.setdefault(origin, set()).add(numbers[edit.piece[:4]])
-        for (session, worktree, name, is_open), lines in hits.items():
-            # A stash can carry even one line to the same file in another worktree.
-            if len(lines) >= _LINES_OF_A_COPY or (is_open and name == path and lines - matched):
-                for edit in self._ledger.of_file(name):
-                    same = (edit.session, edit.worktree) == (session, worktree)
-                    if same and edit.id not in near and edit.made <= made.latest:
-                        yield edit
+        return known, set().union(*map(self._removed, branch if known else ()))
 
 
-def _is_open(edit: Edit, made: Made) -> bool:
-    """Return whether the edit was waiting to be committed when that commit was made."""
-    in_time = edit.made <= made.latest and (edit.gone is None or edit.gone >= made.earliest)
-    return in_time and edit.used_by in (None, made.commit)
+def _by_text(files: Iterable[Sequence[_Earlier]]) -> dict[str, list[_Earlier]]:
+    found: dict[str, list[_Earlier]] = {}
+    for each in (each for pieces in files for each in pieces if each.piece.kind != "file"):
+        found.setdefault(each.piece.text, []).append(each)
+    return found
 
 
-def _convincing(matches: Sequence[Match], edits: Sequence[Edit]) -> list[tuple[Piece, Edit]]:
-    """Leave out a session whose only matches could be chance, unless it wrote nothing more."""
-    solid = {edits[found.earlier].session for found in matches if found.solid}
-    wordy = {e.session for e in edits if e.piece.kind == "added" and e.piece.is_wordy}
-    pairs = ((found.piece, edits[found.earlier]) for found in matches)
-    return [
-        (piece, edit) for piece, edit in pairs if edit.session in solid or edit.session not in wordy
-    ]
-
-
-def _has_a_neighbour_of(one: Piece, other: Piece) -> bool:
-    return not {one.above, one.below}.isdisjoint({other.above, other.below} - {""})
-
-
-def _is_opaque(pieces: Iterable[Piece]) -> bool:
-    return any(piece.kind == "file" and piece.text.startswith(OPAQUE) for piece in pieces)
+def _with_texts_of(
+    pieces: Iterable[Piece], by_text: Mapping[str, list[_Earlier]]
+) -> list[_Earlier]:
+    texts = dict.fromkeys(piece.text for piece in pieces)
+    return [each for text in texts for each in by_text.get(text, [])[-_EQUAL_LINES:]]
 
 
 def _needs_a_writer(piece: Piece) -> bool:

@@ -4,55 +4,23 @@ What changes between two snapshots is the work of the calls that were open then,
 """
 
 import heapq
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 from pydantic import TypeAdapter
 
 from nicely.capture import imports
+from nicely.capture.calls import Call, Calls
 from nicely.capture.imports import Import
-from nicely.capture.journal import SHELL, WORD
+from nicely.capture.journal import WORD
 from nicely.capture.ledger import Ledger
 from nicely.capture.made import Made
-from nicely.capture.pieces import Cut, Cutter, Difference, Piece, shared, words
+from nicely.capture.pieces import OPAQUE, Cut, Cutter, Difference, Piece, shared
 from nicely.capture.snapshots import Event, Snapshot, Version
 from nicely.git.repo import ZERO
 from nicely.receipts import strict
 
-_LONGEST_CALL_SECONDS = 2 * 3600
-_JSON_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|.)")
-
-
-@dataclass
-class Call:
-    """A tool call that has begun and is not known to have ended, or a whole `shell` session."""
-
-    author: str
-    """The root session."""
-    session: str
-    harness: str
-    launch: str
-    id: str
-    began: float
-    worktrees: list[str]
-    named: dict[str, Version | None] | None
-    """The files that an edit tool named, as they were before. None for a shell command."""
-    proposal: str = ""
-    background: bool = False
-
-    @cached_property
-    def _proposed(self) -> str:
-        plain = _JSON_ESCAPE.sub(lambda m: chr(int(m[1], 16)) if m[1] else " ", self.proposal)
-        return f" {words(plain)} "
-
-    def proposes(self, path: str, piece: Piece) -> bool:
-        if path not in (self.named or ()):
-            return False
-        if piece.kind == "file":
-            return piece.text == "deleted" and " delete file " in self._proposed
-        return piece.kind != "seam" and piece.is_wordy and f" {piece.text} " in self._proposed
+_CONCLUDES_A_CONFLICT = ("(merge)", "(continue)", "(cherry-pick)")
 
 
 @dataclass
@@ -60,20 +28,21 @@ class Worktree:
     """A worktree as it was last seen."""
 
     head: str | None
-    stash: str | None = None
+    stashes: list[str] = field(default_factory=list)
     files: dict[str, Version | None] = field(default_factory=dict)
     """The files that are not as in `head`."""
     staged: dict[str, str] = field(default_factory=dict)
     edited: set[str] = field(default_factory=set)
     """The files with recorded edits that have not been seen clean since."""
+    unmerged: list[str] = field(default_factory=list)
+    resolved: dict[str, list[str]] = field(default_factory=dict)
+    """The conflicts that each session has settled. Choosing one side leaves no line of its own."""
 
 
 @dataclass
 class State:
-    calls: list[Call] = field(default_factory=list)
+    calls: Calls = field(default_factory=Calls)
     worktrees: dict[str, Worktree] = field(default_factory=dict)
-    roots: dict[str, str] = field(default_factory=dict)
-    """This maps a subagent that has an ID of its own to its root session."""
 
 
 _STATE = TypeAdapter(State)
@@ -84,6 +53,9 @@ class Tracker:
         """`heads` has the commit of each worktree that exists."""
         self._ledger, self._cutter, self._heads = ledger, cutter, heads
         self._state = _STATE.validate_python(strict.loads(ledger.fact("state") or "{}"))
+        self._calls = self._state.calls
+        self.resolved: dict[str, dict[str, list[str]]] = {}
+        """For each commit, the files in which each session settled a conflict."""
         self.sessions: dict[str, Event] = {}
         """The first event of each root session that was seen."""
         self.imports: list[Import] = []
@@ -98,7 +70,8 @@ class Tracker:
             sorted(((each.time, 1, each) for each in traced), key=lambda item: item[0]),
             key=lambda item: item[:2],
         )
-        for _, _, happening in timeline:
+        for time, _, happening in timeline:
+            self._calls.expire(time)
             if isinstance(happening, Event):
                 self._event(happening)
             elif isinstance(happening, Made):
@@ -107,7 +80,6 @@ class Tracker:
                 self._import(happening)
         state = self._state
         state.worktrees = {n: seen for n, seen in state.worktrees.items() if n in self._heads}
-        state.roots = dict(list(state.roots.items())[-1000:])
         saved = _STATE.dump_python(state)
         for seen in saved["worktrees"].values():
             seen["edited"] = sorted(seen["edited"])
@@ -115,102 +87,113 @@ class Tracker:
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._state.calls)
+        return bool(
+            self._calls.open or any(seen.resolved for seen in self._state.worktrees.values())
+        )
 
     @property
     def contents_needed(self) -> set[str]:
         """The IDs of the contents that later snapshots will be compared with."""
         tables = [seen.files for seen in self._state.worktrees.values()]
-        tables += [call.named for call in self._state.calls if call.named]
+        tables += [call.named for call in self._calls.open if call.named]
         return {version.id for files in tables for version in files.values() if version}
 
     def _event(self, event: Event) -> None:
-        state = self._state
-        if event.parent:
-            state.roots[event.session] = state.roots.get(event.parent, event.parent)
-        author = state.roots.get(event.session, event.session)
-        if not (WORD.fullmatch(author) or event.kind == "stop"):
+        this = self._calls.of(event)
+        if event.kind != "stop" and not WORD.fullmatch(this.author):
             return
-        this = self._call(event, author)
-        begun = next((c for c in state.calls if _is_same_call(c, this)), None)
-        begun = begun if event.kind == "after" else None
+        begun = self._calls.beginning_of(this) if event.kind == "after" else None
         for snapshot in event.snapshots:
             self._observe(snapshot, event, this, begun)
-        if event.kind == "before":
-            self.sessions.setdefault(author, event)
-            state.calls.append(this)
-            for verb, arguments in imports.in_command(event.command):
-                for worktree in this.worktrees:
-                    self._import(imports.of(verb, arguments, event.time, worktree))
-        elif event.kind == "after":
-            self.sessions.setdefault(author, event)
-            state.calls = [call for call in state.calls if call is not begun]
-            state.calls += [this] if event.background else []
-        if event.kind == "stop" or any(snapshot.whole for snapshot in event.snapshots):
-            state.calls = [call for call in state.calls if not _is_ended_by(call, event)]
-
-    def _call(self, event: Event, author: str) -> Call:
-        named = next((dict(s.files) for s in event.snapshots if not s.whole), None)
-        return Call(
-            author,
-            event.session,
-            event.harness,
-            event.launch,
-            event.call if named is None else "\n".join(named),
-            event.time,
-            [snapshot.worktree for snapshot in event.snapshots],
-            named,
-            event.proposal,
-            background=event.background and event.kind == "after",
-        )
+        if event.kind == "stop":
+            self._calls.stop(event)
+            return
+        self.sessions.setdefault(this.author, event)
+        if event.kind == "after":
+            self._calls.end(begun, this)
+            return
+        self._calls.open.append(this)
+        for verb, arguments in imports.in_command(event.command):
+            for worktree in this.worktrees:
+                self._import(imports.of(verb, arguments, event.time, worktree))
 
     def _observe(self, snapshot: Snapshot, event: Event, this: Call, begun: Call | None) -> None:
         """Credit what has changed since the worktree was last seen, and remember it as it is."""
-        name, cutter = snapshot.worktree, self._cutter
+        name, time = snapshot.worktree, event.time
         first = Worktree(snapshot.head if snapshot.whole else self._heads.get(name))
+        is_new = name not in self._state.worktrees
         seen = self._state.worktrees.setdefault(name, first)
-        calls = [call for call in self._state.calls if name in call.worktrees]
+        calls = self._calls.in_worktree(name)
         if begun and begun.named is not None:
-            own = (Difference(p, begun.named.get(p), new) for p, new in snapshot.files.items())
-            self._enter(cutter.cut(own), name, this.author, event.time, typed=True)
+            own = [
+                Difference(p, old, snapshot.files[p])
+                for p, old in begun.named.items()
+                if p in snapshot.files
+            ]
+            self._enter(self._cutter.cut(own), name, this.author, time, typed=True)
             calls = [] if calls == [begun] else calls
         elif event.kind == "after" and not (begun and name in begun.worktrees):
             calls.append(replace(this, named=None))
         if calls:
-            self._credit(self._changed(seen, snapshot), name, calls, event.time)
-        if snapshot.whole:
-            self._settle(seen, snapshot, event.time)
-            seen.head, seen.stash, seen.staged = snapshot.head, snapshot.stash, snapshot.staged
-            seen.files = dict(snapshot.files)
-        else:
+            self._credit(self._changed(seen, snapshot), name, calls, time)
+        if not snapshot.whole:
             seen.files.update(snapshot.files)
+            return
+        if calls and not is_new:
+            self._follow_git(seen, snapshot, calls, time)
+        self._settle(seen, snapshot, time)
+        seen.head, seen.stashes, seen.staged = snapshot.head, snapshot.stashes, snapshot.staged
+        seen.files, seen.unmerged = dict(snapshot.files), snapshot.unmerged
 
     def _changed(self, seen: Worktree, snapshot: Snapshot) -> Cut:
         cutter, now = self._cutter, snapshot.files
-        if snapshot.whole and now == seen.files:
-            return Cut({}, {})
         moved = {p: new for p, new in now.items() if p not in seen.files or seen.files[p] != new}
         if snapshot.whole:  # a new file that is gone again may have been renamed
             cleaned = seen.files.keys() - now.keys()
             moved |= {path: None for path in cleaned if not cutter.version(snapshot.head, path)}
         cut = cutter.cut(Difference(p, self._last(seen, p), new) for p, new in moved.items())
-        if not snapshot.whole or snapshot.head == seen.head:
-            return cut
-        # What the new HEAD has was brought by a checkout, a pull or a merge, or is a commit's.
-        head = snapshot.head
-        return shared(
-            cut, cutter.cut(Difference(p, cutter.version(head, p), new) for p, new in moved.items())
-        )
+        if snapshot.whole and snapshot.head != seen.head:
+            # What the new HEAD has was brought by a checkout, a pull or a merge, or is a commit's.
+            head = (
+                Difference(p, cutter.version(snapshot.head, p), new) for p, new in moved.items()
+            )
+            cut = shared(cut, cutter.cut(head))
+        for path in snapshot.written:  # only its time shows that an unread file has changed again
+            cut.files.setdefault(path, [Piece("file", f"{OPAQUE} ")])
+        return cut
+
+    def _follow_git(
+        self, seen: Worktree, snapshot: Snapshot, calls: Sequence[Call], time: float
+    ) -> None:
+        """Credit what the calls did to the index and the stashes, which the files do not show."""
+        name, cutter = snapshot.worktree, self._cutter
+        untracked = (p for p, id in snapshot.staged.items() if id == ZERO != seen.staged.get(p))
+        deleted = {
+            path: [Piece("file", "deleted")] for path in untracked if snapshot.files.get(path)
+        }
+        self._credit(Cut(deleted, {}), name, calls, time)
+        for stash in set(snapshot.stashes).difference(seen.stashes):
+            for commit in cutter.parts_of_stash(stash):
+                self._credit(self._unseen(commit, seen), name, calls, time)
+        if restored := [stash for stash in seen.stashes if stash not in snapshot.stashes]:
+            self.imports.append(Import(min(call.began for call in calls), name, "stash", restored))
+        # If HEAD has moved, the conflict is over: it was committed, skipped or given up.
+        for path in seen.unmerged if snapshot.head == seen.head else ():
+            if snapshot.files.get(path, cutter.version(seen.head, path)) != self._last(seen, path):
+                for author in {call.author for call in calls if call.named is None}:
+                    seen.resolved.setdefault(author, []).append(path)
 
     def _commit(self, made: Made) -> None:
         """Credit what a commit has that no snapshot saw. One call may both edit and commit."""
-        names = [made.worktree] if made.worktree else list(self._state.worktrees)
-        names = [name for name in names if made.worktree or name not in self._heads]
-        for name in names if not made.is_copy else ():
-            calls = [call for call in self._state.calls if name in call.worktrees]
-            if calls and (seen := self._state.worktrees.get(name)):
-                self._credit(self._unseen(made.commit, seen), name, calls, made.earliest)
-        self.open_at[made.commit] = [call for call in self._state.calls if call.named is None]
+        removed = [name for name in self._state.worktrees if name not in self._heads]
+        for name in [made.worktree] if made.worktree else removed:
+            if seen := self._state.worktrees.get(name):
+                if (calls := self._calls.in_worktree(name)) and not made.is_copy:
+                    self._credit(self._unseen(made.commit, seen), name, calls, made.earliest)
+                if made.message.partition(":")[0].endswith(_CONCLUDES_A_CONFLICT):
+                    self.resolved[made.commit] = seen.resolved
+                seen.resolved = {}
+        self.open_at[made.commit] = [call for call in self._calls.open if call.named is None]
 
     def _unseen(self, commit: str, seen: Worktree) -> Cut:
         """Return the pieces of a commit that neither the worktree nor its index had before."""
@@ -230,7 +213,10 @@ class Tracker:
             return
         seen = self._state.worktrees.get(brought.worktree or "")
         if brought.kind == "stash":
-            brought = brought._replace(revisions=((seen and seen.stash) or "").split()[1:])
+            position = int(brought.revisions[0])
+            brought = brought._replace(
+                revisions=seen.stashes[position : position + 1] if seen else []
+            )
         self.imports.append(brought)
 
     def _last(self, seen: Worktree, path: str) -> Version | None:
@@ -250,33 +236,24 @@ class Tracker:
             self._enter(share, worktree, author, time, typed)
 
     def _enter(self, cut: Cut, worktree: str, author: str, time: float, typed: bool) -> None:
+        seen = self._state.worktrees[worktree]
         for path, pieces in cut.files.items():
             if path in cut.renamed:
                 self._ledger.follow_rename(worktree, cut.renamed[path], path)
             self._ledger.add(author, worktree, path, pieces, typed, time)
-        self._state.worktrees[worktree].edited.update(cut.files)
+            if any(piece.number < 0 and piece.exact.startswith(b"<<<<<<< ") for piece in pieces):
+                seen.resolved.setdefault(author, []).append(path)
+        seen.edited.update(cut.files)
 
     def _settle(self, seen: Worktree, snapshot: Snapshot, time: float) -> None:
         """Close the edits to files that are clean again: they were committed, or discarded."""
-        clean = seen.edited - snapshot.files.keys()
-        stashed = bool(snapshot.stash) and snapshot.stash != seen.stash
-        for path in seen.edited if stashed else clean:
-            # A file that is gone may live on as one of the others, under a new name.
-            renamed = snapshot.files and not self._cutter.version(snapshot.head, path)
-            self._ledger.settle(snapshot.worktree, path, None if stashed or renamed else time)
+        name, now = snapshot.worktree, snapshot.files
+        stashed = not set(snapshot.stashes).issubset(seen.stashes)
+        has_new_names = any(now[path] for path in now.keys() - seen.files.keys())
+        for path in seen.edited if stashed or has_new_names else ():
+            # A file that is gone may live on under one of the new names.
+            if stashed or not now.get(path, self._cutter.version(snapshot.head, path)):
+                self._ledger.settle(name, path, None)
+        for path in (clean := seen.edited - now.keys()):
+            self._ledger.settle(name, path, time)
         seen.edited -= clean
-
-
-def _is_same_call(begun: Call, ending: Call) -> bool:
-    same = (begun.session, begun.launch, begun.id) == (ending.session, ending.launch, ending.id)
-    return same and not begun.background
-
-
-def _is_ended_by(call: Call, event: Event) -> bool:
-    """Return whether a call whose own end was never reported is over by now."""
-    if event.kind == "stop" and not event.session:
-        return bool(call.launch) and call.launch == event.launch
-    if call.harness == SHELL:
-        return False
-    turn_ended = event.kind == "stop" and call.session == event.session
-    return turn_ended or event.time - call.began > _LONGEST_CALL_SECONDS

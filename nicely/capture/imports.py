@@ -36,8 +36,12 @@ def of(verb: str, arguments: Sequence[str], time: float, worktree: str | None) -
     sources = [flag.partition("=")[2] for flag in flags if flag.startswith("--source=")]
     names = [word.rpartition("..")[2] for word in arguments[:cut] if word not in flags] + sources
     if verb == "stash":
-        restores = names[:1] in (["pop"], ["apply"], ["branch"])
-        return Import(time, worktree, "stash", []) if restores else None
+        # One that is popped is seen to go. One that is applied is named by its position.
+        position = re.fullmatch(r"(?:stash@\{)?(\d{1,9})\}?", names[-1]) if names else None
+        applies = names[:1] == ["apply"]
+        return (
+            Import(time, worktree, "stash", [position[1] if position else "0"]) if applies else None
+        )
     if "--squash" in flags and verb in ("merge", "pull"):
         return Import(time, worktree, "squash", names if verb == "merge" else [])
     has_paths = len(names) > 1 or (bool(names) and cut < len(arguments))
@@ -53,8 +57,6 @@ def resolved(brought: Import, repo: Repo, reflogs: Reflogs) -> Import:
     names = [name for name in brought.revisions if not re.match(r"(HEAD|@)($|[~^@])", name)]
     found = (repo.find(name) or reflogs.last_tip(name) for name in names[:_MOST_NAMES])
     commits = [commit for commit in found if commit]
-    if brought.kind == "stash":  # its other parents hold the index and the untracked files
-        commits += [parent for commit in commits for parent in repo.objects.parents(commit)[1:]]
     return brought._replace(revisions=commits)
 
 

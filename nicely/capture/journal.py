@@ -85,7 +85,9 @@ class Journal:
 
 
 def environment(path: Path) -> dict[str, str]:
-    return {VARIABLE: str(path), "GIT_TRACE2_EVENT": str(path), "GIT_TRACE2_EVENT_NESTING": "1"}
+    """Return the variables that send Git's events there: few of them, but each with its time."""
+    settings = {"GIT_TRACE2_EVENT_NESTING": "1", "GIT_TRACE2_EVENT_BRIEF": "0"}
+    return {VARIABLE: str(path), "GIT_TRACE2_EVENT": str(path), **settings}
 
 
 def start_hook(harness: str, path: Path) -> str:

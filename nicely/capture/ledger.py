@@ -12,7 +12,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from nicely.capture.pieces import Piece
+from nicely.capture.pieces import Piece, operators
 from nicely.system import limits
 from nicely.system.errors import Unavailable
 
@@ -20,7 +20,7 @@ _WAIT_SECONDS = 120
 _TABLES = """
     create table if not exists edits (
         session text, worktree text, path blob, typed int, made real, gone real, shelved int,
-        used_by text, kind text, text text, above text, below text, place int);
+        used_by text, kind text, text text, above text, below text, signs blob, place int);
     create index if not exists by_path on edits (path);
     create index if not exists by_place on edits (place) where place is not null;
     create index if not exists waiting on edits (gone, path) where used_by is null;
@@ -28,7 +28,9 @@ _TABLES = """
     create table if not exists facts (kind text, name text, value text, made real,
         primary key (kind, name)) without rowid;
 """
-_COLUMNS = "rowid, session, worktree, path, typed, made, gone, used_by, kind, text, above, below"
+_COLUMNS = (
+    "rowid, session, worktree, path, typed, made, gone, used_by, kind, text, above, below, 0, signs"
+)
 
 
 class Edit(NamedTuple):
@@ -44,6 +46,7 @@ class Edit(NamedTuple):
     used_by: str | None
     """The commit that it went into."""
     piece: Piece
+    """Of its exact text, only the operators are kept."""
 
 
 class Ledger:
@@ -75,13 +78,13 @@ class Ledger:
         at: float,
     ) -> None:
         about = session, worktree, os.fsencode(path), typed, at
-        rows = [(*about, *piece[:4], _place(piece)) for piece in pieces]
-        self._run_many("insert into edits values (?,?,?,?,?, null,0,null, ?,?,?,?,?)", rows)
+        rows = [(*about, *piece[:4], operators(piece.exact), _place(piece)) for piece in pieces]
+        self._run_many("insert into edits values (?,?,?,?,?, null,0,null, ?,?,?,?,?,?)", rows)
 
     def follow_rename(self, worktree: str, old: str, new: str) -> None:
         self._run(
             "insert into edits select session, worktree, ?, typed, made, gone, shelved, used_by,"
-            " kind, text, above, below, place from edits"
+            " kind, text, above, below, signs, place from edits"
             " where path = ? and worktree = ? and kind != 'file' and gone is null",
             (os.fsencode(new), os.fsencode(old), worktree),
         )
@@ -98,13 +101,16 @@ class Ledger:
         self._run_many("update edits set used_by = ? where rowid = ?", [(commit, e) for e in edits])
 
     def of_file(self, path: str) -> list[Edit]:
-        return self._edits("path = ?", [os.fsencode(path)])
+        return self._edits("path = ? order by rowid", [os.fsencode(path)])
 
-    def alike(self, pieces: Iterable[Piece]) -> list[Edit]:
-        """Return the edits, to any file, that added one of these lines between the same two."""
-        places = list({place for piece in pieces if (place := _place(piece)) is not None})
-        batches = (places[start : start + 500] for start in range(0, len(places), 500))
-        return [e for b in batches for e in self._edits(f"place in ({','.join('?' * len(b))})", b)]
+    def alike(self, pieces: Iterable[Piece], most: int) -> list[Edit]:
+        """Return the newest edits, to any file, that added each line between the same two."""
+        places = {place for piece in pieces if (place := _place(piece)) is not None}
+        return [
+            e
+            for at in places
+            for e in self._edits("place = ? order by rowid desc limit ?", [at, most])
+        ]
 
     def waiting_files(self, since: float) -> list[str]:
         """Return the files with edits that were neither committed nor discarded by then."""
@@ -122,11 +128,15 @@ class Ledger:
         expired = time.time() - limits.EDIT_DAYS * 24 * 3600
         self._run("delete from facts where made < ?", (expired,))
         self._run("delete from edits where made < ?", (expired,))
-        newest = "(select max(rowid) from edits)"
-        self._run(f"delete from edits where rowid <= {newest} - ?", (limits.EDITED_LINES,))
+        (excess,) = self._run("select count(*) - ? from edits", (limits.EDITED_LINES,)).fetchone()
+        if excess > 0:  # what still awaits a commit is the last to go
+            order = "order by used_by is null and gone is null, rowid limit ?"
+            self._run(
+                f"delete from edits where rowid in (select rowid from edits {order})", (excess,)
+            )
 
     def _edits(self, condition: str, values: Sequence[Any]) -> list[Edit]:
-        rows = self._run(f"select {_COLUMNS} from edits where {condition} order by rowid", values)
+        rows = self._run(f"select {_COLUMNS} from edits where {condition}", values)
         return [
             Edit(id, session, worktree, os.fsdecode(path), typed, made, gone, used, Piece(*piece))
             for id, session, worktree, path, typed, made, gone, used, *piece in rows

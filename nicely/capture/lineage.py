@@ -23,8 +23,8 @@ class Sources:
     resembles: set[str] = field(default_factory=set)
     """A part of these is in the commit. Only their authors carry over."""
     drops: set[str] = field(default_factory=set)
-    brought: set[str] = field(default_factory=set)
-    """Git put lines of these into the worktree, so those lines are nobody's edit."""
+    brought: dict[str, float] = field(default_factory=dict)
+    """Git put lines of these into the worktree at that time, so those lines are nobody's edit."""
     search: bool = False
     """It may copy some commit that the moves do not name."""
 
@@ -70,9 +70,11 @@ class Replay:
                 loose = [(age + 1, tip) for age, tip in loose if age + 1 < LATER_COMMITS]
             elif (step := move.step) in ("start", "finish", "abort"):
                 self._end(rebase)
-                loose, rebase = [], self._start(move, origin, position) if step == "start" else None
-            elif move.old != move.new:
-                loose = [*loose, (0, move.old)] if step == "reset" else loose if rebase else []
+                rebase = self._start(move, origin, position) if step == "start" else None
+            elif move.old != move.new and step == "reset":
+                loose.append((0, move.old))
+            elif move.old != move.new and move.message.startswith("checkout:"):
+                loose = []
         self._end(rebase)
 
     def left_behind(self, commit: str, tips: Sequence[str]) -> None:

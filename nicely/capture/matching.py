@@ -7,6 +7,7 @@ from typing import NamedTuple
 from nicely.capture.pieces import Piece
 
 _TELLING_WORDS = 3
+_MOST_SEARCHED = 10**9  # characters, for the lines of one file
 
 
 class Match(NamedTuple):
@@ -52,6 +53,10 @@ def match(pieces: Sequence[Piece], earlier: Sequence[Piece]) -> list[Match]:
     return [*found, *_rewrapped(pieces, unused, {piece.number for piece in left})]
 
 
+def share_a_neighbour(one: Piece, other: Piece) -> bool:
+    return not {one.above, one.below}.isdisjoint({other.above, other.below} - {""})
+
+
 def _rewrapped(
     pieces: Sequence[Piece], unused: dict[int, Piece], unmatched: set[int]
 ) -> Iterator[Match]:
@@ -68,7 +73,9 @@ def _rewrapped(
         length += len(parts[-1])
         ends.append(length - 1)
     stream, whole = "".join(parts) + f"{wordy[-1].below} " if wordy else "", {p.text for p in wordy}
-    for position, old in wanted.items() if wordy else ():
+    vocabulary = set(stream.split())
+    possible = [(at, old) for at, old in wanted.items() if vocabulary.issuperset(old.text.split())]
+    for position, old in possible[: _MOST_SEARCHED // (len(stream) + 1)] if wordy else ():
         telling = old.text.count(" ") + 1 >= _TELLING_WORDS or old.text in whole
         for above, below in ((old.above, ""), ("", old.below), ("", "")):
             lead = f" {above} " if above else " "

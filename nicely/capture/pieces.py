@@ -20,6 +20,7 @@ from nicely.system import limits
 from nicely.system.errors import Unavailable
 
 _WORDS = re.compile(r"\w+")
+_OPERATORS = re.compile(rb"[-+*/%<>=!&|^~]")
 _NEIGHBOURS_SEARCHED = 50
 _RENAMES_COMPARED = 10_000
 OPAQUE = "opaque"
@@ -73,6 +74,10 @@ class Cutter:
         """Return the files that a commit has changed from its first parent."""
         changes = self._objects.own_changes(commit)
         return [Difference(path, _version(old), _version(new)) for path, old, new in changes]
+
+    def parts_of_stash(self, stash: str) -> list[str]:
+        """Return the commits that hold a stash's worktree, its index and its untracked files."""
+        return [stash, *self._objects.parents(stash)[1:]] if self._objects.has(stash) else []
 
     def as_new(self, commit: str, path: str) -> list[Piece]:
         """Return the pieces of a commit's file, as if it had no past."""
@@ -172,6 +177,11 @@ def shared(one: Cut, other: Cut) -> Cut:
         if kept := [piece for piece in one.files[path] if identity(piece) in theirs]:
             files[path] = kept
     return Cut(files, one.renamed)
+
+
+def operators(line: bytes) -> bytes:
+    """Return the signs in a line that carry meaning, which no formatter changes."""
+    return b"".join(_OPERATORS.findall(line))
 
 
 def words(text: str) -> str:

@@ -20,6 +20,7 @@ from nicely.capture.partial_history import PartialHistory
 from nicely.capture.pieces import Cutter
 from nicely.capture.snapshots import Event, EventFile
 from nicely.capture.sources import Tracer
+from nicely.check import writers
 from nicely.git.objects import Unreadable
 from nicely.git.reflog import Reflogs
 from nicely.git.remote import Remote
@@ -64,10 +65,12 @@ class _Recording:
         # Journals come first, so that the reflogs have the commits of every process that ended.
         self.journals = pending.unrecorded(repo)
         traced = sum(each.size for each in self.journals if each.journal.processes)
+        most = _REFLOG_ENTRIES + traced // _TRACED_BYTES_A_COMMIT
+        most += 4 * sum(len(each.claims) for each in self.journals)
         self._files = snapshots.listed(repo)
         for _ in range(3):  # a commit is credited from the snapshots on both sides of it
             self.head_logs = snapshots.head_logs(repo)
-            self._reflogs = Reflogs(repo, _REFLOG_ENTRIES + traced // _TRACED_BYTES_A_COMMIT)
+            self._reflogs = Reflogs(repo, most)
             if self._files == (files := snapshots.listed(repo)):
                 break
             self._files = files
@@ -94,7 +97,11 @@ class _Recording:
         parts = self._committers(committed)
         # A commit by hand is of interest only if it can hold a recorded edit.
         oldest = self._ledger.oldest()
-        wanted = {c: m for c, m in new.items() if c in parts or (oldest and m.latest >= oldest)}
+        wanted = {
+            c: m
+            for c, m in new.items()
+            if c in parts or self.tracker.resolved.get(c) or (oldest and m.latest >= oldest)
+        }
         if taker:
             for commit in taken:
                 wanted[commit] = self._when(commit)
@@ -191,16 +198,19 @@ class _Recording:
             objects,
             self._cutter,
             self._ledger,
-            self._reflogs.worktrees,
             receipts.lines,
             self._when,
-            tracer,
+            lambda: tracer.trunk,
         )
         editor = cache(self._editor)
         for commit in _sources_first(wanted, traced):
             sources = traced[commit]
             recorded = bool(sources.authored) and all(map(receipts.on, sources.authored))
-            credit = creditor.credit(wanted[commit], sources, recorded=recorded)
+            top = self._reflogs.worktrees.get(wanted[commit].worktree or "")
+            credit = creditor.credit(wanted[commit], top, sources, recorded=recorded)
+            for id, paths in self.tracker.resolved.get(commit, {}).items():
+                for path in paths:
+                    credit.edited.setdefault(id, {}).setdefault(writers.name(path), set())
             edited, all_parts = dict(credit.edited), []
             for part in parts.get(commit, ()):
                 id = part.who.session.id

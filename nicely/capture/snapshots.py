@@ -42,10 +42,13 @@ class Snapshot:
     """The files that a tool named, or else all that differ from HEAD. None means absent."""
     whole: bool
     head: str | None = None
-    stash: str = ""
-    """The number of stashes, and the ID of the newest if that was at hand."""
+    stashes: list[str] = field(default_factory=list)
+    """Newest first, and then the one that a rebase or a merge has made by itself."""
     staged: dict[str, str] = field(default_factory=dict)
     """The ID of each file that the index has otherwise than HEAD."""
+    unmerged: list[str] = field(default_factory=list)
+    written: list[str] = field(default_factory=list)
+    """The unread files that have been written since the last whole snapshot."""
 
 
 @dataclass(frozen=True)
@@ -225,7 +228,7 @@ def _snapshot(body: str) -> Snapshot | None:
     """Parse one worktree's part of an event. Most are the same as the one before."""
     worktree, *rest = body.split("\n")
     pairs = [line.partition(" ")[::2] for line in rest]
-    said = {name: value for name, value in pairs if name in ("head", "stash", "named")}
+    said = {name: value for name, value in pairs if name in ("head", "named")}
     if not said.keys() & {"head", "named"}:
         return None  # `git status` failed
     ids = (value for name, value in pairs if name == "id")
@@ -237,16 +240,15 @@ def _snapshot(body: str) -> Snapshot | None:
         elif kind in _MODES:
             id = next(ids, "") if _MODES[kind] else ""
             files[path] = Version(_object_id(id), _MODES[kind])
-    staged = {
-        unquoted(value[41:]): _object_id(value[:40]) for name, value in pairs if name == "staged"
-    }
     return Snapshot(
         worktree,
         files,
-        "head" in said,
-        _object_id(said.get("head", "")) or None,
-        said.get("stash", ""),
-        staged,
+        whole="head" in said,
+        head=_object_id(said.get("head", "")) or None,
+        stashes=[value for name, value in pairs if name == "stash" and _object_id(value)],
+        staged={unquoted(v[41:]): _object_id(v[:40]) for name, v in pairs if name == "staged"},
+        unmerged=[unquoted(value) for name, value in pairs if name == "unmerged"],
+        written=[v for name, v in pairs if name == "written" and (files.get(v) or ("",))[0] == ""],
     )
 
 

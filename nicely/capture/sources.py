@@ -68,7 +68,7 @@ class Tracer:
             sources.replaces.discard(commit)
             sources.resembles -= {commit, *sources.replaces}
             sources.drops -= {commit, *sources.replaces}
-            sources.brought.discard(commit)
+            sources.brought.pop(commit, None)
         return found
 
     def _follows(self, made: Made, brought: Import) -> bool:
@@ -84,7 +84,8 @@ class Tracer:
         """Add what a command that Git ran has put into the commit."""
         commit, copies = made.commit, self._copies
         if brought.kind == "stash":
-            sources.brought.update(self._objects.commits(brought.revisions))
+            parts = (c for stash in brought.revisions for c in self._cutter.parts_of_stash(stash))
+            sources.brought |= dict.fromkeys(parts, brought.time)
             return
         # A name was resolved only later, when it may have led to newer commits too.
         named = [
@@ -99,15 +100,17 @@ class Tracer:
         elif not named:
             sources.search = True
         elif brought.kind == "squash":
+            sources.brought |= dict.fromkeys(named, brought.time)
             replay.left_behind(commit, named)
         else:
             wrote = self._added(commit)
             sharing = {
                 other for other in copies.touching(commit, named) if wrote & self._added(other)
             }
-            sources.brought |= sharing | copies.same_file(commit, named)
+            sharing |= copies.same_file(commit, named)
+            sources.brought |= dict.fromkeys(sharing, brought.time)
             off_trunk = self._objects.range(named, [commit, *self.trunk])
-            found = self._found_in(commit, off_trunk, sources.brought.intersection(off_trunk))
+            found = self._found_in(commit, off_trunk, sharing.intersection(off_trunk))
             sources.add(found)
 
     def _made_before(self, made: Made) -> list[str]:

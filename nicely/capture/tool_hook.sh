@@ -1,6 +1,6 @@
 # nicely's hook around an agent's tool calls. It takes a snapshot of what a call may change.
 # Its arguments are its own path, the harness, `before`, `after` or `stop`, and the launch if any.
-# The harness's payload is on stdin. It is sourced in a subshell, as each process takes a millisecond.
+# The harness's payload is on stdin. It is sourced in a subshell, which saves a process.
 # It writes one file under edits/events, which nicely/capture/snapshots.py reads later.
 #
 # It runs outside the agent's sandbox. So it starts no program but git, by a fixed path, and it
@@ -18,7 +18,7 @@ newline='
 # Sets $session, $parent, $call, $tool, $folder, $target, $command and $background. Cut at each
 # quote, JSON gives a key, a colon and a value in turn. A quote in a string follows a backslash.
 read_payload() {
-    session= parent= call= tool= folder= target= command= background= key= name= more=
+    session= parent= call= tool= folder= target= command= background= key= name= more= parts=0
     # The shell reads a byte at a time, which is slow once a payload holds a tool's result.
     if [ "$event" = before ]; then
         payload=
@@ -29,7 +29,7 @@ read_payload() {
     IFS='"'
     for word in $payload; do
         if [ -n "$more" ]; then
-            command=$command\"$word
+            [ $((parts += 1)) -gt 200 ] || command=$command\"$word # the rest would only be slow
             case $word in *\\) ;; *) more= ;; esac
         elif [ -n "$name" ]; then
             case $name in
@@ -53,7 +53,6 @@ read_payload() {
         fi
     done
     IFS=$newline
-    case $command in *[!\&\>\|]\& | *[!\&\>\|]\&[\ \)]* | *[!\&\>\|]\&\\n*) background=1 ;; esac
     case $folder in "" | [!/]* | *\\*) folder=$PWD ;; esac
 }
 
@@ -98,7 +97,7 @@ named_files() {
     set --
     if [ "$tool" = apply_patch ]; then
         IFS='*'
-        for part in $command; do
+        for part in $payload; do
             case $part in " Add File: "* | " Update File: "* | " Delete File: "* | " Move to: "*)
                 case $part in *\\n*) part=${part%%\\n*} ;; *) set -- && break ;; esac
                 set -- "$@" "${part#*: }"
@@ -132,18 +131,22 @@ named_files() {
     [ -n "$checked" ]
 }
 
-# Prints a line for each file that says what it is, and then the ID of each that has content.
+# Prints what a file is, and adds it to $readable if its content is to be stored.
+describe() {
+    if [ -h "$1" ] || [ -z "${1##\"*}" ] || [ -e "$1/.git" ]; then kind=unread
+    elif [ ! -f "$1" ]; then kind=absent
+    elif [ $((count += 1)) -gt @MOST_FILES@ ]; then kind=unread
+    elif [ -x "$1" ]; then kind=program
+    else kind=file
+    fi
+    printf '%s %s\n' $kind "$1"
+    [ -z "$last" ] || [ ! -f "$1" ] || [ "$last" -nt "$1" ] || printf 'written %s\n' "$1"
+    case $kind in file | program) readable=$readable$1$newline ;; esac
+}
+
+# Stores the files in $readable, and prints the ID of each.
 store() {
-    count=0 failures=0 readable=
-    for file; do
-        if [ -h "$file" ] || [ -z "${file##\"*}" ] || [ $((count += 1)) -gt @MOST_FILES@ ]; then kind=unread
-        elif [ ! -f "$file" ]; then kind=absent
-        elif [ -x "$file" ]; then kind=program
-        else kind=file
-        fi
-        printf '%s %s\n' $kind "$file"
-        case $kind in file | program) readable=$readable$file$newline ;; esac
-    done
+    failures=0
     # Git stops at a file that is over the limit or has just gone, and is then given the rest.
     set -- $readable
     while [ $# -gt 0 ] && [ $((failures += 1)) -le 20 ]; do
@@ -154,32 +157,37 @@ store() {
         for id in $ids; do count=$((count + 1)) && echo "id $id"; done
         shift $count
     done
+    count=0 readable=
 }
 
 whole_snapshot() {
     enter "$1" || return
     printf 'worktree %s\n' "${1%%/*}"
+    last=$edits/seen.${1%%/*}
     set --
     for key in $(run config --name-only --get-regexp '^filter\.'); do set -- "$@" "--config-env=$key=NOTHING"; done
     listed=$(run "$@" -c core.quotePath=false status --porcelain=v2 --branch --show-stash \
-        --no-ahead-behind --no-renames --untracked-files=all --ignore-submodules=all) || return
-    stash=
-    [ ! -f "$common/refs/stash" ] || read -r stash <"$common/refs/stash"
+        --no-ahead-behind --no-renames --untracked-files=all --ignore-submodules=dirty) || return
     # A changed file's line has 72 characters of fields, then its ID in the index, then its path.
-    files= eight=????????
+    eight=????????
     fields=$eight$eight$eight$eight$eight$eight$eight$eight$eight id=$eight$eight$eight$eight$eight?
     for line in $listed; do
         case $line in
         "# branch.oid "*) echo "head ${line##* }" ;;
-        "# stash "*) echo "stash ${line##* } $stash" ;;
-        "1 ."*) files=$files${line#$fields$id}$newline ;;
-        "1 "*) printf 'staged %s\n' "${line#$fields}" && files=$files${line#$fields$id}$newline ;;
-        "u "*) files=$files${line#u * * * * * * * * * }$newline ;;
+        "# stash "*) printf 'stash %s\n' $(run rev-list -g -50 refs/stash) ;;
+        "1 ."*) describe "${line#$fields$id}" ;;
+        "1 D"*) printf 'staged %s\nabsent %s\n' "${line#$fields}" "${line#$fields$id}" ;; # maybe ignored
+        "1 "*) printf 'staged %s\n' "${line#$fields}" && describe "${line#$fields$id}" ;;
+        "u "*) file=${line#u * * * * * * * * * } && printf 'unmerged %s\n' "$file" && describe "$file" ;;
         "? "*/) ;; # another repository
-        "? "*) files=$files${line#? }$newline ;;
+        "? "*) describe "${line#? }" ;;
         esac
     done
-    store $files
+    for file in rebase-merge/autostash rebase-apply/autostash MERGE_AUTOSTASH; do
+        [ -f "$git_dir/$file" ] && read -r id <"$git_dir/$file" && echo "stash $id"
+    done
+    store
+    echo >|"$last"
 }
 
 # A shell command may change the worktree that it runs in, and any other that it mentions.
@@ -188,7 +196,11 @@ whole_snapshots() {
     for entry in $worktrees; do
         case $entry in "$holder") ;; *)
             case $place in "${entry#*/}"/*) continue ;; esac
-            case "$command " in *"/${entry##*/}"[!A-Za-z0-9_.-]*) ;; *) continue ;; esac
+            name=${entry##*/}
+            case "$command " in
+            *"/$name"[!A-Za-z0-9_.-]* | *" $name/"* | *"cd $name"[\ \;\)]* | *"-C $name "*) ;;
+            *) continue ;;
+            esac
             ;;
         esac
         whole_snapshot "$entry"
@@ -201,22 +213,24 @@ read_payload
 [ "$harness" != claude ] || [ "$CLAUDE_CODE_SESSION_ID" = "$session" ] ||
     [ -z "$COPILOT_PROJECT_DIR$CURSOR_PROJECT_DIR" ] || exit 0
 list_worktrees
-number=$$
+number=$$ count=0 readable= last=
 while [ -e "$edits/events/$number" ]; do number=$((number + 1)); done
 umask 077
 set -C
 exec >"$edits/events/$number"
 printf '%s\n' "event $event" "harness $harness" "session $session" "parent $parent" "launch $launch"
+printf 'call %s\n' "$call"
 if [ "$event" != stop ] && named_files; then
     if [ -n "$files" ]; then
         # If no `after` comes, only what the call proposed is credited to it.
         [ "$event" = after ] || printf 'proposal %s\n' "$payload"
         printf 'worktree %s\nnamed\n' "${chosen%%/*}"
-        store $files
+        for file in $files; do describe "$file"; done
+        store
     fi
 else
-    printf '%s\n' "call $call" "background $background"
-    case $event$command in before*git*) printf 'command %s\n' "$command" ;; esac
+    echo "background $background"
+    case $event$command in before*git* | before*\&*) printf 'command %s\n' "$command" ;; esac
     whole_snapshots
 fi
 echo end

@@ -47,7 +47,8 @@ class Row:
 def local_snapshot(repo: Repo) -> Snapshot:
     """Return this clone as it is. Only a file that a partial clone lacks is fetched."""
     host, question = Host(repo), Question(offline=True)
-    frozen = snapshot.freeze(host, question, snapshot.fetch(host, question))
+    fetched = snapshot.with_whole_clone(host, question, lambda: snapshot.fetch(host, question))
+    frozen = snapshot.freeze(host, question, fetched)
     repo.objects.lazy_fetch = True
     return frozen
 

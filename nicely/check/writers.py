@@ -1,7 +1,7 @@
 """Which session wrote which line, as receipts state it: for one commit, and for a whole round."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import groupby
+from itertools import groupby, islice
 
 from nicely.gate import changes
 from nicely.gate.evidence import Evidence
@@ -19,16 +19,13 @@ Labels = list[frozenset[Author]]
 NOBODY: frozenset[Author] = frozenset()
 # A receipt must stay within its limit, and reading one must not fill the memory.
 _MOST_BYTES = limits.RECEIPT // 8
+_RENAMES_TRIED = 20
 _LAST_LINE = limits.SNAPSHOT_FILE
 
 
 def name(path: str) -> str:
     """Return a path as a receipt has it, which is valid Unicode."""
     return path.encode(errors="surrogateescape").decode(errors="replace")
-
-
-def of(written: Written, path: str) -> set[int] | None:
-    return written.get(name(path))
 
 
 def as_ranges(written: Written) -> Lines:
@@ -91,8 +88,9 @@ def of_round(evidence: Evidence, commits: Sequence[str], key: str) -> RoundLines
     is_straight = all(len(history.parents(commit)) == 1 for commit in commits)
     for commit in commits:
         changed = changes.own_changes(history, commit)
+        deleted = {c.old: c.path for c in changed if not c.new and (c.path, c.old) in versions}
         new = {
-            (change.path, change.new): _labels(history, commit, change, changed, versions, writers)
+            (change.path, change.new): _labels(history, commit, change, deleted, versions, writers)
             for change in changed
             if change.new
         }
@@ -123,7 +121,7 @@ def _labels(
     history: History,
     commit: str,
     change: Change,
-    changed: Sequence[Change],
+    deleted: Mapping[File | None, str],
     versions: Mapping[tuple[str, File | None], Labels],
     writers: Mapping[str, Sequence[Stated]],
 ) -> Labels:
@@ -131,8 +129,8 @@ def _labels(
     path = change.path
     earlier = [(path, history.file(history.tree(p), path)) for p in history.parents(commit)]
     if change.old is None:  # it may be a deleted file under a new name
-        deleted = [(other.path, other.old) for other in changed if other.new is None]
-        earlier += [each for each in deleted if each[1] == change.new] or deleted[:20]
+        likely = [change.new] if change.new in deleted else islice(deleted, _RENAMES_TRIED)
+        earlier += [(deleted[file], file) for file in likely]
     earlier = [version for version in earlier if version in versions]
     if not (earlier or any(name(path) in (writer.lines or ()) for writer in writers[commit])):
         return []

@@ -13,7 +13,7 @@ from typing import ParamSpec, Protocol, TypeVar
 
 import pygit2
 from pygit2 import Commit, Object, Oid, Tree
-from pygit2.enums import FileMode, SortMode
+from pygit2.enums import FileMode, ObjectType, SortMode
 
 from nicely.git.run import GitFailed
 from nicely.system import limits
@@ -26,6 +26,8 @@ Edits = Mapping[str, tuple[Oid, int] | None]
 """Path to new (object, mode), or to None for a deletion."""
 
 pygit2.settings.cache_max_size(16 * limits.MIB)
+# By default no large folder is cached, and each lookup in one would parse all of it again.
+pygit2.settings.cache_object_limit(ObjectType.TREE, 8 * limits.MIB)
 pygit2.settings.mwindow_size = 16 * limits.MIB
 pygit2.settings.mwindow_mapped_limit = 64 * limits.MIB
 

@@ -292,3 +292,104 @@ def test_log_takes_paths_and_all_branches(work):
     assert subjects(work, "-- c") == [] and subjects(work, "--all -- c") == ["Change c"]
     assert len(subjects(work, "--all")) == len(subjects(work, "")) + 1
     assert "-L takes" in work.nicely("blame -L x a", code=2).stderr
+
+
+@pytest.mark.parametrize("committed", [False, True])
+def test_deleting_another_sessions_new_line_makes_an_author(base, agents, committed):
+    a, b = agents
+    a.append("file", "feature", "safety check", "tail")
+    base.sh(COMMIT if committed else "")
+    b.shell("sed -i.bak /safety/d file; rm file.bak")
+    base.sh(f"{COMMIT} {'--amend' * committed}")
+    assert base.editors() == A | B
+
+
+def test_a_line_that_a_session_adds_and_deletes_again_is_no_edit(base, agents):
+    a, _ = agents
+    a.append("file", "print debugging")
+    base.sh("echo 'by hand' >>file")
+    a.shell("sed -i.bak /debugging/d file; rm file.bak")
+    base.sh(COMMIT)
+    assert base.editors() == NOBODY
+
+
+@pytest.mark.parametrize("verb", ["merge", "rebase"])
+@pytest.mark.parametrize("how", ["tool", "git checkout -q --theirs file; git add file"])
+def test_settling_a_conflict_makes_an_author(base, agents, verb, how):
+    base.on_trunk("echo theirs >>file")
+    base.sh(f"change file mine; git fetch -q; git {verb} origin/main || :")
+    if how == "tool":
+        agents[0].write("file", base.sh("grep -v '^[<=>]' file") + "\n")
+    else:
+        agents[0].shell(how)
+    base.sh(f"git add file; git {verb} --continue")
+    assert base.editors() == A
+
+
+def test_an_autostash_keeps_its_writer_through_a_conflict(base, agents):
+    a, b = agents
+    base.on_trunk("echo theirs >other")
+    base.sh("change other mine")
+    a.append("file", "stashed")
+    b.shell("git pull -q --rebase --autostash origin main || :")
+    b.shell("echo both >other; git add other; git rebase --continue")
+    base.sh(COMMIT)
+    assert new_lines(base) == {"stashed": A}
+
+
+@pytest.mark.parametrize("restore", ["git stash pop -q stash@{1}", "git stash apply -q 1"])
+def test_an_older_stash_that_one_call_wrote_and_made(base, agents, restore):
+    a, b = agents
+    base.sh("echo 'by hand' >>file")
+    a.shell("echo stashed >>file; git stash -q")
+    base.sh("echo newer >README; git stash -q; git gc -q")
+    b.shell(restore)
+    base.sh(COMMIT)
+    assert new_lines(base) == {"by hand": NOBODY, "stashed": A}
+
+
+@pytest.mark.parametrize(("old", "new", "who"), [("total", "amount", NOBODY), ("+", "-", A)])
+def test_a_small_change_to_a_line_keeps_its_author_and_needs_a_take(base, agents, old, new, who):
+    line = "total = price(items, rate, discount) + shipping(address)"
+    agents[0].append("file", line)
+    base.sh(f"sed -i.bak 's/{old}/{new}/' file; rm file.bak; {COMMIT}")
+    assert (base.editors(), new_lines(base)) == (A, {line.replace(old, new): who})
+    assert "author-missing" in base.finish(code=1).rules
+
+
+def test_a_submodule_that_is_moved_on_and_a_file_that_is_no_longer_tracked(base, agents):
+    a, b = agents
+    base.sh("git init -q inner; (cd inner; change a); git add inner 2>/dev/null; git commit -qm In")
+    a.shell("cd inner; change b")
+    b.shell("git rm -q --cached file")
+    base.sh("git add inner; git commit -qm Work")
+    assert base.editors() == A | B
+
+
+def test_both_editors_of_a_file_that_is_too_large_to_read(base, agents):
+    agents[0].shell("head -c 5000000 /dev/zero >large")
+    agents[1].shell("echo more >>large")
+    base.sh(COMMIT)
+    assert base.editors() == A | B
+
+
+def test_a_retry_after_a_failed_edit_claims_nothing_in_between(base, agents):
+    a, _ = agents
+    a.begin("Edit", file_path=str(base.path / "file"), old_string="absent", new_string="never")
+    base.sh("echo 'by hand' >>file")
+    a.append("file", "typed")
+    base.sh(COMMIT)
+    assert new_lines(base) == {"by hand": NOBODY, "typed": A}
+
+
+@pytest.mark.parametrize(("command", "who"), [("true &", A), ("echo 'a & b' && true", NOBODY)])
+def test_an_ampersand_starts_a_background_job_unless_it_is_quoted(base, agents, command, who):
+    agents[0].shell(command)
+    base.sh(f"echo late >>file; {COMMIT}")
+    assert new_lines(base) == {"late": who}
+
+
+def test_a_call_that_was_denied_long_ago_claims_nothing(base, agents):
+    agents[0].begin("Bash", command="denied")
+    base.sh(f"touch -t 202001010000 .git/nicely/edits/events/*; echo 'by hand' >>file; {COMMIT}")
+    assert base.editors() == NOBODY

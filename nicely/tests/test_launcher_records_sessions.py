@@ -58,6 +58,9 @@ def test_arguments_input_and_exit_code_pass_through(work):
         "git -c alias.save='!git commit -q' save --allow-empty -m Alias",
         "GIT_COMMITTER_DATE='@1000000000 +0000' change a",
         "change a; git gc -q",
+        "git config --global trace2.eventBrief true; git commit -q --allow-empty -m Brief",
+        "git worktree add -qb side ../side; (cd ../side; change a); git worktree remove ../side;"
+        "git merge -q side; git branch -qd side; git gc -q",
         "change a; git reflog expire --expire=now --all",
         "git config core.logAllRefUpdates false; rm -r .git/logs; change a",
         "git worktree add -qb side ../side; (cd ../side; change a); git worktree remove ../side;"

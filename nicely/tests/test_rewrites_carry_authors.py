@@ -84,6 +84,7 @@ REWRITES = {
     ),
     "checkout of a file": (f"{FRESH}; git checkout -q topic -- b; git commit -qm B", "b"),
     "reset --soft": ("git reset -q --soft main; git commit -qm All", "abc"),
+    "reset, pull and commit": ("git reset -q main; git pull -q origin main; change a more", "abc"),
     "reset --soft and amend": ("git reset -q --soft HEAD~2; git commit -q --amend", "abc"),
     "reset --hard": ("git reset -q --hard main; change d", ""),
     "a look at another branch": (f"{FRESH}; git log -p topic; change b other", ""),

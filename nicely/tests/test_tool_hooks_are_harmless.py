@@ -63,6 +63,8 @@ def test_ignored_files_are_never_read(work, agent, tmp_path):
     agent.write("../outside", "secret")
     agent.shell("echo se''cret >echoed.env")
     agent.append("kept.env", "public")
+    work.sh("git commit -qam Kept; git rm -q --cached kept.env; echo secret >kept.env")
+    agent.shell("true")
     assert b"secret" not in stored(work) and b"public" in stored(work)
 
 

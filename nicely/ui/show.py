@@ -71,6 +71,8 @@ def _author(author: Authorship) -> None:
         if commits:
             say(f"  {verb} {', '.join(verdicts.capped([short(sha) for sha in commits]))}")
     for carried in author.carried:
+        if carried.session == author.session and not carried.lines:
+            continue
         say(f"  carries {session(carried.harness, carried.session)}")
         _lines(carried.lines)
 
