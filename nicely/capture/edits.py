@@ -15,7 +15,7 @@ from nicely.capture.imports import Import
 from nicely.capture.journal import WORD
 from nicely.capture.ledger import Ledger
 from nicely.capture.made import Made
-from nicely.capture.pieces import OPAQUE, Cut, Cutter, Difference, Piece, shared
+from nicely.capture.pieces import OPAQUE, Cut, Cutter, Difference, Piece, shared, without
 from nicely.capture.snapshots import Event, Snapshot, Version
 from nicely.git.repo import ZERO
 from nicely.receipts import strict
@@ -158,6 +158,9 @@ class Tracker:
                 Difference(p, cutter.version(snapshot.head, p), new) for p, new in moved.items()
             )
             cut = shared(cut, cutter.cut(head))
+        for stash in seen.stashes if snapshot.whole else ():
+            for part in cutter.parts_of_stash(stash) if stash not in snapshot.stashes else ():
+                cut = without(cut, cutter.commit(part))  # it has been popped
         for path in snapshot.written:  # only its time shows that an unread file has changed again
             cut.files.setdefault(path, [Piece("file", f"{OPAQUE} ")])
         return cut

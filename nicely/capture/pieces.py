@@ -179,6 +179,15 @@ def shared(one: Cut, other: Cut) -> Cut:
     return Cut(files, one.renamed)
 
 
+def without(one: Cut, other: Cut) -> Cut:
+    """Return a change less the pieces that another has, to the letter, in the same files."""
+    files = dict(one.files)
+    for path in files.keys() & other.files.keys():
+        theirs = {(piece.kind == "added", piece.text, piece.exact) for piece in other.files[path]}
+        files[path] = [p for p in files[path] if (p.kind == "added", p.text, p.exact) not in theirs]
+    return Cut({path: pieces for path, pieces in files.items() if pieces}, one.renamed)
+
+
 def operators(line: bytes) -> bytes:
     """Return the signs in a line that carry meaning, which no formatter changes."""
     return b"".join(_OPERATORS.findall(line))

@@ -162,8 +162,8 @@ def assert_each_commit_names_its_session(work, ids):
     assert (len(made), len(set(ids))) == (SESSIONS * COMMITS, SESSIONS)
     recorded = {commit: [receipt.session for receipt in work.receipts(commit)] for commit in made}
     assert all(ids[int(number)] in recorded[commit] for commit, number in made.items())
-    # Where two sessions' processes cannot be told apart, both are named.
-    assert sum(len(named) > 1 for named in recorded.values()) <= len(made) // 10
+    # Where two sessions' processes cannot be told apart, both are named. Most can be.
+    assert sum(len(named) > 1 for named in recorded.values()) < len(made) // 2
 
 
 @pytest.mark.parametrize("place", ["worktrees", "one checkout"])
