@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from pydantic import TypeAdapter
+from pygit2.enums import FileMode
 
 from nicely.capture import imports
 from nicely.capture.calls import Call, Calls
@@ -201,15 +202,18 @@ class Tracker:
     def _unseen(self, commit: str, seen: Worktree) -> Cut:
         """Return the pieces of a commit that neither the worktree nor its index had before."""
         cutter, own = self._cutter, self._cutter.commit(commit)
-        on_disk = [Difference(p, self._last(seen, p), cutter.version(commit, p)) for p in own.files]
-        in_index = (
-            each._replace(old=Version(seen.staged[each.path], each.new.mode))
-            if each.new and seen.staged.get(each.path, ZERO) != ZERO
-            else each._replace(old=None if each.path in seen.staged else each.old)
-            for each in on_disk
-        )
-        unseen = shared(own, cutter.cut(on_disk))
-        return shared(unseen, cutter.cut(in_index)) if seen.staged and unseen.files else unseen
+        paths = list(own.files)
+        for earlier in (self._last, self._staged):
+            pairs = (Difference(p, earlier(seen, p), cutter.version(commit, p)) for p in paths)
+            own = shared(own, cutter.cut(pairs))
+        return own
+
+    def _staged(self, seen: Worktree, path: str) -> Version | None:
+        committed = self._cutter.version(seen.head, path)
+        if path not in seen.staged:
+            return committed
+        mode = committed.mode if committed else FileMode.BLOB
+        return None if seen.staged[path] == ZERO else Version(seen.staged[path], mode)
 
     def _import(self, brought: Import | None) -> None:
         if brought is None:

@@ -389,6 +389,15 @@ def test_an_ampersand_starts_a_background_job_unless_it_is_quoted(base, agents, 
     assert new_lines(base) == {"late": who}
 
 
+def test_squashing_in_one_call_claims_no_line_of_a_file_that_was_moved_away(base, agents):
+    a, b = agents
+    a.append("file", "typed")
+    base.sh(f"{COMMIT}; mv file moved")
+    b.shell("git reset -q --soft HEAD~; git commit -qm Again")
+    base.sh(f"{COMMIT} --amend")
+    assert new_lines(base, "moved") == {"typed": A}
+
+
 def test_a_call_that_was_denied_long_ago_claims_nothing(base, agents):
     agents[0].begin("Bash", command="denied")
     base.sh(f"touch -t 202001010000 .git/nicely/edits/events/*; echo 'by hand' >>file; {COMMIT}")
