@@ -77,7 +77,10 @@ class Creditor:
     ) -> Credit:
         credit, own, used = Credit(), self._cutter.commit(commit), set[int]()
         inheritable = self._pieces_of(sources)
-        elsewhere = _by_text(inheritable[path] for path in inheritable.keys() - own.files)
+        present = {
+            path for path, pieces in own.files.items() if pieces != [Piece("file", "deleted")]
+        }
+        elsewhere = _by_text(inheritable[path] for path in inheritable.keys() - present)
         for path, pieces in own.files.items():
             if len(pieces) > 1:  # that a file is new says nothing once it has lines
                 pieces = [piece for piece in pieces if piece != Piece("file", "created")]

@@ -32,7 +32,8 @@ class Worktree:
     stashes: list[str] = field(default_factory=list)
     files: dict[str, Version | None] = field(default_factory=dict)
     """The files that are not as in `head`."""
-    staged: dict[str, str] = field(default_factory=dict)
+    staged: dict[str, str] | None = None
+    """None until a whole snapshot has shown the index."""
     edited: set[str] = field(default_factory=set)
     """The files with recorded edits that have not been seen clean since."""
     unmerged: list[str] = field(default_factory=list)
@@ -171,7 +172,9 @@ class Tracker:
     ) -> None:
         """Credit what the calls did to the index and the stashes, which the files do not show."""
         name, cutter = snapshot.worktree, self._cutter
-        untracked = (p for p, id in snapshot.staged.items() if id == ZERO != seen.staged.get(p))
+        untracked = (
+            p for p, id in snapshot.staged.items() if id == ZERO != (seen.staged or {}).get(p)
+        )
         deleted = {
             path: [Piece("file", "deleted")] for path in untracked if snapshot.files.get(path)
         }
@@ -209,6 +212,8 @@ class Tracker:
         return own
 
     def _staged(self, seen: Worktree, path: str) -> Version | None:
+        if seen.staged is None:
+            return self._last(seen, path)
         committed = self._cutter.version(seen.head, path)
         if path not in seen.staged:
             return committed
