@@ -1,5 +1,6 @@
 """The commits that were made in this clone, and when."""
 
+import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -58,6 +59,6 @@ def unlogged(repo: Repo, commit: str) -> Made:
 
 def _written(repo: Repo, commit: str) -> float | None:
     try:
-        return (repo.objects_dir / commit[:2] / commit[2:]).stat().st_mtime_ns / 1e9
+        return os.stat(f"{repo.objects_dir}/{commit[:2]}/{commit[2:]}").st_mtime_ns / 1e9
     except OSError:
         return None

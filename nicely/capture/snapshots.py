@@ -10,7 +10,6 @@ import subprocess
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -35,24 +34,22 @@ class Version(NamedTuple):
     mode: int
 
 
-@dataclass(frozen=True)
-class Snapshot:
+class Snapshot(NamedTuple):
     worktree: str
     files: dict[str, Version | None]
     """The files that a tool named, or else all that differ from HEAD. None means absent."""
     whole: bool
-    head: str | None = None
-    stashes: list[str] = field(default_factory=list)
+    head: str | None
+    stashes: list[str]
     """Newest first, and then the one that a rebase or a merge has made by itself."""
-    staged: dict[str, str] = field(default_factory=dict)
+    staged: dict[str, str]
     """The ID of each file that the index has otherwise than HEAD."""
-    unmerged: list[str] = field(default_factory=list)
-    written: list[str] = field(default_factory=list)
+    unmerged: list[str]
+    written: list[str]
     """The unread files that have been written since the last whole snapshot."""
 
 
-@dataclass(frozen=True)
-class Event:
+class Event(NamedTuple):
     """One run of the hook."""
 
     time: float
@@ -60,14 +57,14 @@ class Event:
     """`before` or `after` a tool call, or `stop` at the end of a turn or of a launch."""
     harness: str
     session: str
-    parent: str = ""
+    parent: str
     """The session that started this one as a subagent, where the harness tells them apart."""
-    launch: str = ""
-    call: str = ""
-    background: bool = False
-    command: str = ""
-    proposal: str = ""
-    snapshots: list[Snapshot] = field(default_factory=list)
+    launch: str
+    call: str
+    background: bool
+    command: str
+    proposal: str
+    snapshots: list[Snapshot]
 
 
 class EventFile(NamedTuple):
@@ -134,7 +131,7 @@ def take(repo: Repo, kind: str, session: str, launch: str, where: str, command: 
     )
 
 
-def are_due(repo: Repo, however_few: bool) -> bool:
+def are_due(repo: Repo, however_few: bool = False) -> bool:
     """Return whether snapshots have piled up, or a commit may have taken up recorded edits."""
     if not os.access(folder(repo), os.W_OK):  # there are none, or this runs in a sandbox
         return False

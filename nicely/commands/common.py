@@ -46,10 +46,11 @@ def example(*lines: str) -> str:
 
 def opened() -> "Repo":
     """Return the repository, after filing what its sessions and reviews have left waiting."""
+    from nicely.capture import snapshots
     from nicely.git.repo import Repo
 
     repo = Repo.open()
-    if repo.journals.exists():
+    if any(repo.journals.glob("*")) or snapshots.are_due(repo):
         from nicely.capture.flush import flush
 
         flush(repo)
