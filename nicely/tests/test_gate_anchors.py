@@ -186,20 +186,22 @@ def test_reverting_a_landed_fix_in_another_file_brings_the_finding_back():
 
 
 def test_undoing_only_the_part_of_a_commit_that_was_the_fix_brings_the_finding_back():
-    repo = written()
+    repo = Repository()
+    repo.commit({"b": ["bug", "fine"]})
     repo.review(finds=[BUG])
-    repo.commit({"b": ["tidy"]})
+    repo.commit({"b": ["fine", "tidy"]})
     repo.review(resolves=[BUG])
     repo.land(repo.files())
-    repo.commit({"b": ["tidy", "bug"]})
+    repo.commit({"b": ["bug", "fine", "tidy"]})
     assert is_held(repo)
 
 
 def test_a_blocked_change_with_no_lines_holds_its_twin():
     repo = Repository()
     repo.commit({"empty": []})
+    repo.commit({"other": []})
     repo.review(finds=[finding(path="empty")])
-    repo.commit({"empty": []}, on=repo.trunk)
+    repo.commit({"empty": [], "other": []}, on=repo.trunk)
     assert is_held(repo)
 
 

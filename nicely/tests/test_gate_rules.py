@@ -93,6 +93,25 @@ def test_what_only_resembles_a_blocked_commit_has_its_authors_and_not_its_findin
     assert blocked.rules() == ["review-missing"]
 
 
+def test_a_commit_that_is_only_partly_recorded_edits_must_be_taken(repo):
+    head = repo.commit({"c": ["three"]}, role="editor", partial=True, replaces=[OTHER])
+    repo.review()
+    assert (repo.rules(), repo.verdict().case.taken) == (["author-missing"], [])
+    repo.record(head, session="taker", role="taker")
+    assert (repo.rules(), repo.verdict().case.taken) == ([], [head])
+
+
+@pytest.mark.parametrize("own_clone", [False, True])
+def test_a_takers_key_and_harness_may_review_unless_it_may_have_written(own_clone):
+    repo = Repository(distinct_keys=True, distinct_harness=True)
+    carried = [{"session": "taker", "harness": "codex", "key": CI.key}] * own_clone
+    repo.commit(
+        {"a": ["one"]}, session="taker", by=CI, role="taker", harness="codex", carried=carried
+    )
+    repo.review(by=CI)
+    assert repo.rules() == ["reviewer-is-author", "reviewer-unauthorized"] * own_clone
+
+
 def test_taken_survives_later_rewrites(repo):
     repo.record(repo.b, replaces=[OTHER])
     head = repo.commit({"b": ["again"]}, on=repo.a, replaces=[repo.b])
