@@ -83,7 +83,12 @@ class _Search:
             if left and (found := more()):
                 tips += found if more is given else []
                 left -= self._sources(commits - self._unreached(left, found), left)
-        return left - self._sources(self._landed(left, tips), left) if left else left
+        if not left:
+            return left
+        # A round's head may be public through a squash that names it, while its merges are not.
+        reviews = (signed.receipt for signed in self._reviews(commits))
+        bases = {review.base for review in reviews if not left.isdisjoint(review.commits)}
+        return left - self._sources(self._landed(bases, tips), left)
 
     def excerpt(
         self, signed: Signed[Review], private: set[str], pending: Mapping[str, set[bytes]]
@@ -135,10 +140,10 @@ class _Search:
             signed for head in filter(reviewed, heads) for signed in self._evidence.reviews_at(head)
         ]
 
-    def _landed(self, private: set[str], given: Sequence[str]) -> set[str]:
-        """Return the commits of the private rounds that a squash or a rebase has made public."""
+    def _landed(self, bases: set[str], given: Sequence[str]) -> set[str]:
+        """Return the commits of the rounds that a squash or a rebase landed after those bases."""
         history, repo, trunk = self._history, self._remote.repo, self._published.trunk
-        bases = set(filter(history.has, {signed.receipt.base for signed in self._reviews(private)}))
+        bases = set(filter(history.has, bases))
         tips = [*filter(None, [trunk]), *given]
         if not (bases and tips):
             return set()
