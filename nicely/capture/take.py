@@ -1,17 +1,17 @@
 """`nicely take`: sign a receipt for each unrecorded commit where it stands. No ID changes."""
 
 import shlex
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from nicely.capture import identity, launcher, recorder
 from nicely.check import fork_receipts, log
 from nicely.check.host import Host
-from nicely.check.report import Report, check, check_again
+from nicely.check.report import Report, check, check_again, check_even_offline
 from nicely.check.snapshot import Question
 from nicely.gate.verdict import Action
 from nicely.git.repo import Repo
 from nicely.git.run import GitFailed
-from nicely.system.errors import Denied, Unavailable, UsageError
+from nicely.system.errors import Denied, UsageError
 from nicely.system.text import short
 from nicely.ui import remedies
 
@@ -30,8 +30,8 @@ def take(repo: Repo, question: Question) -> Taken:
     """Take the unrecorded commits of a round."""
     if not question.pull and any((repo.git_dir / name).exists() for name in _UNDER_WAY):
         raise UsageError("under-way", "Finish or abort the rebase or merge first.", "git status")
-    done = Taken()
-    report = _check(repo, question, done)
+    report = check_even_offline(Host(repo), question)
+    done = Taken(notices=[*report.notices])
     obstacle = report.verdict.problem("boundary")
     if obstacle and obstacle.remedy.action is Action.REBASE:
         if pull := question.pull:
@@ -62,14 +62,14 @@ def take_unrecorded(report: Report) -> list[str]:
 
 def take_one(repo: Repo, revision: str, offline: bool) -> Taken:
     """Take one commit, which may be on trunk already."""
-    done = Taken()
-    frozen = _check(repo, Question(revision, offline=offline), done).snapshot
+    report = check_even_offline(Host(repo), Question(revision, offline=offline))
+    done, frozen = Taken(notices=[*report.notices]), report.snapshot
     commit = frozen.head
     row = log.rows(frozen, [commit], commit)[commit]
     if row.state == "legacy":
         message = f"{short(commit)} is not after the boundary, and a legacy commit is never taken."
         raise Denied("boundary", message, "nicely log")
-    if row.state in ("gap", "unreviewed") and not row.recorded:
+    if row.state in ("gap", "unreviewed", "blocked") and not row.recorded:
         recorder.record(repo, [commit], identity.of_shell(repo))
         done.taken, done.next = [commit], _next_steps(check_again(frozen))
     return done
@@ -82,17 +82,6 @@ def git_identity(repo: Repo) -> None:
     except GitFailed:
         fix = "git config --global user.name NAME && git config --global user.email ADDRESS"
         raise UsageError("no-identity", "Git does not know who you are.", fix) from None
-
-
-def _check(repo: Repo, question: Question, done: Taken) -> Report:
-    """Judge the round, from what this clone has if the remote is out of reach."""
-    try:
-        return check(Host(repo), question)
-    except Unavailable as error:
-        if error.code != "fetch" or question.pull:
-            raise
-    done.notices.append("The remote is out of reach, so this went by what was last fetched.")
-    return check(Host(repo), replace(question, offline=True))
 
 
 def _rebase(repo: Repo, onto: str) -> None:

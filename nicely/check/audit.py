@@ -4,16 +4,19 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from nicely.check import snapshot
+from nicely.check.grounds import Waived, waivers
 from nicely.check.host import Host
 from nicely.check.snapshot import Question
-from nicely.gate.accounts import Accounts
+from nicely.gate.accounts import Accounts, Covered
 from nicely.gate.judge import Target
 from nicely.gate.verdict import CLAIM, Verdict
 from nicely.git.repo import Repo
 from nicely.system.errors import UsageError
+
+COVERED = get_args(Covered)
 
 
 class AuditedRound(NamedTuple):
@@ -25,14 +28,21 @@ class AuditedRound(NamedTuple):
     commits: int
     taken: int
     authors: list[str]
-    reviewer: str
-    reviewer_session: str
+    reviewer: str | None
+    """None if head's review was waived."""
+    reviewer_session: str | None
     reviews: int
     findings: int
     required_findings: int
     cost_usd: float | None
     resolved_unchanged: dict[str, str]
     """The title of each finding that was resolved with no change of code, by its ID."""
+    claim: str
+    chain: int
+    """How many rounds its chain has."""
+    late: bool
+    carried_from: str | None
+    waivers: list[Waived]
 
 
 class Gap(NamedTuple):
@@ -40,6 +50,14 @@ class Gap(NamedTuple):
     subject: str
     date: str
     reason: str
+    fix: str
+
+
+class BoundaryMove(NamedTuple):
+    commit: str
+    date: str
+    old: str
+    new: str
 
 
 @dataclass
@@ -53,6 +71,7 @@ class Audit:
     """Commits by date and by whether they are accounted for."""
     rounds: list[AuditedRound] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
+    moves: list[BoundaryMove] = field(default_factory=list)
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -63,9 +82,13 @@ class Audit:
             "receipt_set": self.receipt_set,
             "advisory": self.advisory,
             "commits": self.states.total(),
-            **{state: self.states[state] for state in ("reviewed", "landed", "adoption")},
+            **{state: self.states[state] for state in COVERED},
             "gaps": [gap._asdict() for gap in self.gaps],
-            "rounds": [round._asdict() for round in self.rounds],
+            "boundary_moves": [move._asdict() for move in self.moves],
+            "rounds": [
+                round._asdict() | {"waivers": [waived._asdict() for waived in round.waivers]}
+                for round in self.rounds
+            ],
         }
 
 
@@ -83,18 +106,26 @@ def _audit(
     fetched, objects = snapshot.fetch(host, question), host.repo.objects
     history, trunk = snapshot.history_of(host, question, fetched), fetched.trunk
     accounts = Accounts(history, host.repo.find("HEAD"), Target(trunk))
-    hidden = [accounts.trunk.boundary, *_start(host.repo, trunk, since)]
-    commits = history.range([trunk], hidden, long=True)[::-1]
-    result = Audit(trunk, accounts.trunk.boundary, history.notes.tip, question.offline)
-    done, listed = 0, set()
+    first, moves = accounts.trunk.boundaries()
+    commits = history.range([trunk], [first, *_start(host.repo, trunk, since)], long=True)[::-1]
+    result = Audit(trunk, first, history.notes.tip, question.offline)
+    for commit, old, new in (move for move in moves if move.commit in commits):
+        result.moves.append(
+            BoundaryMove(commit, day_of(objects.commit(commit).commit_time), old, new)
+        )
+    done, listed, ends = 0, set(), dict[str, str]()
     for account in accounts.walk(commits):
         tip = account.commits[-1]
         day, subject = day_of(objects.commit(tip).commit_time), objects.subject(tip)
         result.states[account.state] += len(account.commits)
         result.days[day, account.state != "gap"] += len(account.commits)
         if account.state == "gap":
-            result.gaps.append(Gap(tip, subject, day, accounts.why_a_gap(tip)))
-        for verdict in account.verdicts:
+            # One review of the last gap in a run covers those below it too.
+            end = ends.get(tip, tip)
+            ends |= dict.fromkeys(history.parents(tip), end)
+            fix = f"nicely review --take --commit {end}" + " && nicely sync" * bool(host.remote)
+            result.gaps.append(Gap(tip, subject, day, accounts.why_a_gap(tip), fix))
+        for verdict in account.verdicts if account.state != "exempt" else ():
             if account.state == "landed" or verdict.head not in listed:
                 listed.add(verdict.head)
                 result.rounds.append(_summary(verdict, tip, subject, day))
@@ -123,7 +154,7 @@ def _start(repo: Repo, trunk: str, since: str | None) -> list[str]:
 
 def _summary(verdict: Verdict, commit: str, subject: str, day: str) -> AuditedRound:
     case, findings = verdict.case, [t.finding for t in verdict.findings.values() if t.finding]
-    assert verdict.review
+    review = verdict.review.receipt if verdict.review and verdict.counts else None
     costs = [s.receipt.cost.usd for s in case.reviews if s.receipt.cost.usd is not None]
     return AuditedRound(
         commit=commit,
@@ -133,11 +164,16 @@ def _summary(verdict: Verdict, commit: str, subject: str, day: str) -> AuditedRo
         commits=len(case.round.commits),
         taken=len(case.taken),
         authors=sorted({author.harness for author in case.authors}),
-        reviewer=verdict.review.receipt.harness,
-        reviewer_session=verdict.review.receipt.session,
+        reviewer=review.harness if review else None,
+        reviewer_session=review.session if review else None,
         reviews=len(case.reviews),
         findings=len(findings),
         required_findings=sum(finding.required for finding in findings),
         cost_usd=sum(costs) if costs else None,
         resolved_unchanged={t.id: t.title for t in verdict.resolved_unchanged},
+        claim=verdict.claim,
+        chain=len(verdict.rounds),
+        late=verdict.is_late,
+        carried_from=verdict.carried_from,
+        waivers=waivers(verdict),
     )

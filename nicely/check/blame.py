@@ -88,7 +88,7 @@ def _labels(frozen: Snapshot, own: Case, account: Account, paths: Sequence[str])
     text = writers.text(history, history.file(history.tree(commit), paths[0]))
     stated = writers.stated(own.evidence.note(commit).authorships)
     labels = writers.labelled([NOBODY] * text.count(b"\n"), stated, paths[0])
-    for verdict in account.verdicts if account.state == "landed" else ():
+    for verdict in account.verdicts if account.replayed else ():
         if reviewed := _as_reviewed(frozen, verdict, account, paths):
             carried = diffs.carry(*reviewed, text, NOBODY)
             labels = [mine or theirs for mine, theirs in zip(labels, carried, strict=True)]

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
+from nicely.check import advice
 from nicely.check.host import Host
 from nicely.check.report import Report, check, check_again
 from nicely.check.snapshot import Question
 from nicely.gate import rules
-from nicely.gate.verdict import Action, Remedy
 from nicely.git.repo import Repo
 from nicely.store import local
 from nicely.system.errors import Unavailable
@@ -19,10 +19,8 @@ def finish(repo: Repo, question: Question) -> Report:
         if error.code == "fetch":
             error.fix = "nicely finish --offline"
         raise
-    frozen, problems = report.snapshot, list(report.verdict.problems)
-    if frozen.target.dirty and repo.run("diff", "--name-only", "--diff-filter=A"):
-        # A stash fails while any file is only marked with `git add -N`.
-        problems[0] = replace(problems[0], remedy=Remedy(Action.STAGE_AND_STASH))
+    report = advice.with_working_remedies(report)
+    frozen, problems = report.snapshot, report.verdict.problems
     now = replace(report.verdict, head=repo.resolve("HEAD"))
     if now.head == frozen.head and local.current(repo).tip != frozen.history.notes.tip:
         now = check_again(frozen).verdict

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from nicely.check import snapshot
+from nicely.check.grounds import Waived, waivers
 from nicely.check.host import Host
 from nicely.check.snapshot import Question, Snapshot
 from nicely.gate.accounts import Account, Accounts
@@ -14,6 +15,8 @@ from nicely.gate.policy import Policy
 from nicely.gate.standards import Standards
 from nicely.git.repo import Repo
 from nicely.git.run import GitFailed
+from nicely.receipts.lines import Signed
+from nicely.receipts.types import Review
 from nicely.system.errors import UsageError
 
 Sessions = list[dict[str, str]]
@@ -35,13 +38,13 @@ class Row:
     recorded: bool = False
     untracked: Sessions = field(default_factory=list)
     """The authors whose edits were not recorded, and which may so have written any line."""
+    late: bool = False
+    """Whether it was on trunk before it was reviewed."""
+    waivers: Sequence[Waived] = ()
 
     def as_json(self) -> dict[str, Any]:
-        return {
-            name: value
-            for name, value in vars(self).items()
-            if name not in ("recorded", "untracked")
-        }
+        fields = {k: v for k, v in vars(self).items() if k not in ("recorded", "untracked")}
+        return fields | {"waivers": [waived._asdict() for waived in self.waivers]}
 
 
 def local_snapshot(repo: Repo) -> Snapshot:
@@ -109,8 +112,8 @@ def row(own: Case, subject: str, account: Account) -> Row:
     commit = own.round.head
     if account.state == "legacy":
         return Row(commit, subject, account.state, [])
-    landed = [verdict.case for verdict in account.verdicts if account.state == "landed"]
-    cases, review = [*landed, own], account.verdicts[0].review if account.verdicts else None
+    landed = [verdict.case for verdict in account.verdicts if account.replayed]
+    cases, review = [*landed, own], _review_of(commit, account)
     direct = [
         a for case in cases for c in case.round.commits for a in case.evidence.note(c).authorships
     ]
@@ -128,4 +131,15 @@ def row(own: Case, subject: str, account: Account) -> Row:
         named((a.session, a.harness) for a in direct if a.role == "committer"),
         own.evidence.note(commit).is_recorded,
         named(who for who in writers if who[0] not in tracked),
+        any(verdict.is_late for verdict in account.verdicts),
+        [waived for verdict in account.verdicts for waived in waivers(verdict)],
     )
+
+
+def _review_of(commit: str, account: Account) -> Signed[Review] | None:
+    """Return the review that read a commit. In a chain, that is the one of its own round."""
+    for verdict in account.verdicts[:1]:
+        lower = (signed for round in verdict.rounds[:-1] for signed in round.reviews[:1])
+        top = verdict.review if verdict.counts else None
+        return next((signed for signed in lower if commit in signed.receipt.commits), top)
+    return None

@@ -17,7 +17,7 @@ from nicely.gate.trunk import Trunk
 from nicely.git.remote import Remote
 from nicely.receipts import lines
 from nicely.receipts.lines import INDEX, Signed
-from nicely.receipts.types import Answer, Finding, Paths, Review
+from nicely.receipts.types import Answer, Decision, Finding, Paths, Review
 from nicely.store import signing
 from nicely.store.exchange import Published
 from nicely.store.notes import Notes
@@ -25,6 +25,9 @@ from nicely.system.errors import Unavailable
 
 Given = Callable[[], Sequence[str]]
 """Returns the commits that the user is pushing or has named. It is asked only if that matters."""
+
+
+_DECISIONS = ("review", "waiver")
 
 
 class Outgoing(NamedTuple):
@@ -40,7 +43,7 @@ def select(remote: Remote, published: Published, ours: Notes, given: Given) -> O
     about = {line: lines.heading(line)[1] or key for key, new in pending.items() for line in new}
     commits = {name for name in (*about.values(), *pending) if not name.startswith(INDEX)}
     # A review speaks of its whole round, and a rewrite may have published only a part of that.
-    rounds = {line: _listed_commits(line) for line in about if lines.heading(line)[0] == "review"}
+    rounds = {line: _listed_commits(line) for line in about if lines.heading(line)[0] in _DECISIONS}
     search = _Search(remote, published, GitHistory(remote.repo, ours))
     if not (private := search.private(commits.union(*rounds.values()), given)):
         return Outgoing(ours, private)
@@ -86,7 +89,7 @@ class _Search:
         if not left:
             return left
         # A round's head may be public through a squash that names it, while its merges are not.
-        reviews = (signed.receipt for signed in self._reviews(commits))
+        reviews = (signed.receipt for signed in self._decisions(commits))
         bases = {review.base for review in reviews if not left.isdisjoint(review.commits)}
         return left - self._sources(self._landed(bases, tips), left)
 
@@ -132,13 +135,11 @@ class _Search:
         """Return the commits and, if any of `wanted` is left, all that they were made from."""
         return set(commits if wanted.issubset(commits) else self._evidence.lineage(commits))
 
-    def _reviews(self, heads: set[str]) -> list[Signed[Review]]:
-        def reviewed(head: str) -> bool:
-            return any(lines.heading(line)[0] == "review" for line in self._history.note(head))
+    def _decisions(self, heads: set[str]) -> list[Signed[Decision]]:
+        def decided(head: str) -> bool:
+            return any(lines.heading(line)[0] in _DECISIONS for line in self._history.note(head))
 
-        return [
-            signed for head in filter(reviewed, heads) for signed in self._evidence.reviews_at(head)
-        ]
+        return [s for head in filter(decided, heads) for s in self._evidence.decisions_at(head)]
 
     def _landed(self, bases: set[str], given: Sequence[str]) -> set[str]:
         """Return the commits of the rounds that a squash or a rebase landed after those bases."""
@@ -159,6 +160,8 @@ class _Search:
                 for ref, tip in branches
                 if standards.policy.lists_branch(ref.removeprefix(prefix))
             ]
+        if standards and standards.policy.carry_approval:  # a replay may have been pushed by hand
+            tips += set(repo.refs("refs/heads").values()).intersection(self._remote.tips(ask=False))
         landings = Landings(Trunk(history, tips[0], tips[0]), self._evidence, "either")
         found: set[str] = set()
         for commit in {c for base in bases for c in history.range(tips, [base, *searched])}:
@@ -196,6 +199,8 @@ def _wordless(
         "anchors": anchors,
         "upheld": told,
         "shortfalls": ["Its reasons are not published."] if review.shortfalls else [],
-        "circumstances": said and said.model_copy(update={"excluded": none, "unreadable": none}),
+        "circumstances": said
+        and said.model_copy(update={"excluded": none, "unreadable": none, "changed": None}),
+        "chain": [],
     }
     return review.model_copy(update=changed)

@@ -1,21 +1,34 @@
 """`nicely push`: the receipts first, so that CI finds them; then the branch; then confirm both."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 
-from nicely.check import sync
+from nicely.check import advice, sync
+from nicely.check.history import GitHistory
 from nicely.check.host import Host
+from nicely.check.report import Report, check
+from nicely.check.snapshot import Question
 from nicely.check.sync import Synced
+from nicely.gate.standards import Policies
+from nicely.gate.trunk import Trunk
 from nicely.git import push as git_push
 from nicely.git.remote import Remote
 from nicely.git.repo import Repo
+from nicely.store.notes import Notes
 from nicely.system import Progress, secrets
 from nicely.system.errors import Unavailable, UsageError
 
 IN_PROGRESS = "NICELY_PUSHING"
 """Tells the pre-push hook that the receipts have gone already."""
 _NAME_THE_REFS = {"--all", "--branches", "--tags", "--mirror", "--delete", "-d"}
+
+
+class Refused(Exception):
+    """A head that does not pass would have been pushed to the branch that it is judged against."""
+
+    def __init__(self, report: Report) -> None:
+        self.report = report
 
 
 def push(
@@ -32,8 +45,11 @@ def push(
     if not asked.refspecs and _NAME_THE_REFS.isdisjoint(asked.options):
         options = ["--set-upstream", *asked.options]
         asked = asked._replace(options=options, refspecs=[_usual_spec(repo, branch, remote)])
+    sending = cache(lambda: git_push.would_send(repo, asked))
+    if asked.refspecs != ["HEAD"] or _is_guarded(host, branch):
+        _refuse_what_does_not_pass(host, sending())
     try:
-        synced = sync.sync(host, cache(lambda: git_push.would_send(repo, asked)))
+        synced = sync.sync(host, lambda: [*sending().values()])
     except Unavailable as error:
         if error.code == "push":  # a sync would leave out the branch that is still to be pushed
             error.fix = secrets.redact(
@@ -61,6 +77,40 @@ def push(
         if ref not in shown or not repo.objects.reaches(shown[ref], sha):
             raise Unavailable("push", f"{remote.name} does not show {ref} at {sha}.", "nicely push")
     return synced, pushed, notices
+
+
+def _is_guarded(host: Host, branch: str | None) -> bool:
+    """Return whether the branch is trunk or a release branch, as far as this clone knows."""
+    if branch == host.trunk_branch:
+        return True
+    trunk = host.require_remote().remembered().trunk
+    standards = trunk and Policies(GitHistory(host.repo, Notes(host.repo.objects, None))).valid_at(
+        trunk
+    )
+    return bool(branch and standards and standards.policy.lists_branch(branch))
+
+
+def _refuse_what_does_not_pass(host: Host, sending: Mapping[str, str]) -> None:
+    own = Host(host.repo)
+    if not (own.remote and host.remote and own.remote.name == host.remote.name):
+        return  # a fork's branches land nothing
+    for ref, commit in sending.items():
+        name = ref.removeprefix("refs/heads/")
+        if name == ref or not _is_guarded(own, name):
+            continue
+        report = check(own, Question(commit, target=name, pushing=True))
+        frozen, verdict = report.snapshot, report.verdict
+        trunk, published = (
+            Trunk(frozen.history, frozen.target.trunk, commit),
+            frozen.fetched.published,
+        )
+        is_there = (
+            published and published.trunk and host.repo.objects.reaches(frozen.target.tip, commit)
+        )
+        # Before the adoption has landed, there is nothing to hold a push to.
+        is_adopting = trunk.today is None or verdict.legacy or trunk.is_adoption(commit)
+        if not (verdict.ok or is_there or is_adopting):
+            raise Refused(advice.with_working_remedies(report))
 
 
 def _usual_remote(repo: Repo, branch: str | None) -> str | None:

@@ -9,7 +9,7 @@ from nicely.check.host import Host
 from nicely.check.snapshot import Fetched, Question, Snapshot
 from nicely.gate.judge import judge
 from nicely.gate.verdict import Problem, Verdict
-from nicely.system.errors import NicelyError
+from nicely.system.errors import NicelyError, Unavailable
 
 
 class PublishedStatus(NamedTuple):
@@ -41,6 +41,12 @@ class Report:
     def with_problems(self, problems: Sequence[Problem]) -> "Report":
         return replace(self, verdict=replace(self.verdict, problems=problems))
 
+    def rewording(self, rule: str, message: str) -> "Report":
+        problems = self.verdict.problems
+        return self.with_problems(
+            [replace(p, message=message) if p.rule == rule else p for p in problems]
+        )
+
     def noting(self, notice: str) -> "Report":
         return replace(self, notices=[*self.notices, notice])
 
@@ -60,6 +66,17 @@ def check(
         return Report(frozen, judge(frozen.history, frozen.head, frozen.target, afresh=afresh))
 
     return snapshot.with_whole_clone(host, question, judged)
+
+
+def check_even_offline(host: Host, question: Question) -> Report:
+    """Return the report, from what was last fetched if the remote is out of reach."""
+    try:
+        return check(host, question)
+    except Unavailable as error:
+        if error.code != "fetch" or question.pull:
+            raise
+    report = check(host, replace(question, offline=True))
+    return report.noting("The remote is out of reach, so this went by what was last fetched.")
 
 
 def check_again(earlier: Snapshot, *, afresh: bool = False) -> Report:

@@ -17,7 +17,7 @@ from nicely.gate.judge import judge
 from nicely.gate.verdict import Problem, Verdict
 from nicely.receipts import lines
 from nicely.receipts.lines import INDEX, Damaged, Entry, Signed
-from nicely.receipts.types import Authorship, Receipt, Review
+from nicely.receipts.types import Authorship, Receipt, Review, Waiver
 from nicely.store.notes import Notes
 from nicely.system.errors import UsageError
 
@@ -51,14 +51,14 @@ def _commit(frozen: Snapshot, commit: str) -> Shown:
     if account.state == "legacy":
         return Shown(row)
     verdicts = account.verdicts
-    if account.state == "unreviewed":
+    if account.state in ("unreviewed", "blocked"):
         verdicts = [
             judge(history, head if reaches(history, head, commit) else commit, frozen.target)
         ]
     cases = [verdict.case for verdict in verdicts] or [own]
     entries = [
         entry
-        for case in (cases if account.state == "landed" else [own])
+        for case in (cases if account.replayed else [own])
         for sha in reversed(case.lineage)
         for entry in case.evidence.note(sha).entries
     ]
@@ -68,13 +68,13 @@ def _commit(frozen: Snapshot, commit: str) -> Shown:
 
 
 def _debate(case: Case) -> list[Signed[Receipt]]:
-    """Return a round's reviews and contests, each after those that it saw."""
+    """Return a round's reviews, contests and waivers, each after those that it saw."""
     reviews = {review.id for review in case.reviews}
 
     def order(signed: Signed[Receipt]) -> tuple[int, bool]:
         return len(reviews.intersection(getattr(signed.receipt, "saw", ()))), signed.id in reviews
 
-    return sorted([*case.reviews, *case.signed_contests], key=order)
+    return sorted([*case.reviews, *case.signed_contests, *case.waivers], key=order)
 
 
 def _within(verdict: Verdict, prefix: str) -> Shown | None:
@@ -96,6 +96,8 @@ def _within(verdict: Verdict, prefix: str) -> Shown | None:
 def _speaks_of(signed: Signed[Receipt], ids: set[str]) -> bool:
     if isinstance(signed.receipt, Review):
         return any(ruling.id in ids for ruling in signed.receipt.answer.rulings)
+    if isinstance(signed.receipt, Waiver):
+        return not ids.isdisjoint(signed.receipt.findings)
     return signed.id[:10] in ids
 
 

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from nicely import harnesses
-from nicely.check import fork_receipts, snapshot, statuses
-from nicely.check.history import GitHistory
+from nicely.check import advice, fork_receipts, snapshot, statuses
 from nicely.check.host import Host
 from nicely.check.report import PublishedStatus, Report
 from nicely.check.snapshot import CONTEXT, Question
@@ -18,8 +17,6 @@ from nicely.gate import rules
 from nicely.gate.judge import judge, merged_for_testing
 from nicely.gate.verdict import Action, Problem, Remedy
 from nicely.git import checkout
-from nicely.store import local
-from nicely.store.notes import Notes
 from nicely.system import Progress, secrets
 from nicely.system.errors import NicelyError, Unavailable, UsageError
 
@@ -53,7 +50,7 @@ def signoff(
     latest = _check(host, question, None)
     for _ in range(2):
         first = latest
-        report, frozen = _with_working_remedies(first), first.snapshot
+        report, frozen = advice.with_working_remedies(first), first.snapshot
         if report.verdict.legacy:
             break
         standing = sink.read(frozen.head, frozen.context) if refresh else None
@@ -143,28 +140,6 @@ def _publish(
 def _cut_short(error: BaseException, fix: str) -> Unavailable:
     why = "it was interrupted" if isinstance(error, KeyboardInterrupt) else repr(error)
     return Unavailable("interrupted", secrets.redact(f"The signoff was cut short: {why}."), fix)
-
-
-def _with_working_remedies(report: Report) -> Report:
-    """Where a receipt only needs publishing, make that the remedy."""
-    if report.ok:
-        return report
-    repo, history, head = report.snapshot.repo, report.snapshot.history, report.snapshot.head
-    own = Notes(repo.objects, repo.refs(local.HELD).get(local.HELD))
-    if own.tip in (None, history.notes.tip):
-        return report
-    waiting = any(
-        own.lines(commit) - history.note(commit) for commit in report.verdict.round.commits
-    )
-    if not (waiting or judge(GitHistory(repo, own), head, report.snapshot.target).ok):
-        return report
-    hint = " This clone has receipts that are not published."
-    pushed = not history.range([head], report.snapshot.host.require_remote().tips(ask=False))
-    remedy = Remedy(Action.SYNC, None if pushed else head)
-    problems = report.verdict.problems
-    return report.with_problems(
-        [replace(p, message=p.message + hint, remedy=remedy) for p in problems]
-    )
 
 
 def _run(host: Host, head: str, command: Sequence[str], progress: Progress) -> list[Problem]:

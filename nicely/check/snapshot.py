@@ -36,7 +36,11 @@ class Question:
     revision: str | None = None
     """By default the pull request's head, or else HEAD."""
     base: str | None = None
+    lower: str | None = None
+    """The only commit on which a new review may rest. If that is head, it rests on none."""
     pull: int | None = None
+    pushing: bool = False
+    """Whether `revision` is about to be pushed to the target."""
     target: str | None = None
     queue: bool = False
     bundle: Path | None = None
@@ -149,10 +153,10 @@ def freeze(host: Host, question: Question, fetched: Fetched, head: str | None = 
         fetched.trunk,
         release=fetched.target_tip if fetched.release else None,
         base=repo.resolve(question.base) if question.base and named else None,
+        lower=question.lower,
         queue=question.queue,
-        checked_out=bool(
-            is_published and branch and branch == (fetched.release or host.trunk_branch)
-        ),
+        checked_out=question.pushing
+        or bool(is_published and branch and branch == (fetched.release or host.trunk_branch)),
         contests=fetched.thread.contests if fetched.thread else (),
         dirty=repo.dirty() if question.worktree else (),
     )
@@ -210,7 +214,8 @@ def _unpublished_trunk(host: Host, question: Question) -> str:
 
 def _policy(repo: Repo, trunk: str) -> Policy | None:
     """Return trunk's policy, to learn what else to fetch. The gate explains one that is broken."""
-    standards = Policies(GitHistory(repo, Notes(repo.objects, None))).valid_at(trunk)
+    policies = Policies(GitHistory(repo, Notes(repo.objects, None)))
+    standards = policies.in_force(trunk) if policies.file(trunk) else None
     boundary = standards and standards.policy.boundary
     if boundary and repo.shallow and not repo.objects.has(boundary):
         raise Unreadable("its history ends before the boundary")

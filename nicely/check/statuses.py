@@ -3,11 +3,11 @@
 from functools import cached_property
 from typing import Protocol
 
+from nicely.check.grounds import grounds
 from nicely.check.host import Host
 from nicely.check.report import Report
 from nicely.check.snapshot import CONTEXT
 from nicely.forges.base import Status
-from nicely.gate.verdict import CLAIM
 from nicely.receipts import lines
 from nicely.receipts.lines import Signed
 from nicely.receipts.types import Signoff
@@ -45,11 +45,14 @@ def describe(report: Report, with_a_command: bool) -> Status:
     frozen, pull = report.snapshot, report.snapshot.pull
     broken = list(dict.fromkeys(problem.rule for problem in report.verdict.problems))
     if report.ok:
-        text = f"Reviewed by {CLAIM}"
+        text = grounds(report.verdict, with_reasons=True)
+        text = text[0].upper() + text[1:]
     elif not broken:
         text = "Could not confirm the result"
     elif "author-missing" in broken and pull and (pull.fork or pull.author.id is None):
         text = "Waiting for a maintainer to take these commits"
+    elif "author-missing" in broken:
+        text = "Denied: author-missing; the author may need `nicely sync`"
     else:
         text = "Denied: " + ", ".join(broken[:2]) + (", ..." if broken[2:] else "")
     sources = [
@@ -57,14 +60,14 @@ def describe(report: Report, with_a_command: bool) -> Status:
         f"receipt set {frozen.receipt_set or 'none'}",
     ]
     rest = f"{f', {_WITH_A_COMMAND}' * with_a_command}; {', '.join(sources)}"
-    if len(text + rest) > _LONGEST:
-        text = "Reviewed" if report.ok else "Denied"
+    if len(text) > (room := _LONGEST - len(rest)):
+        text = f"{text[: room - 1]}\N{HORIZONTAL ELLIPSIS}"
     return Status(frozen.context, "success" if report.ok else "failure", text + rest)
 
 
 def ran_a_command(status: Status) -> bool:
     """Return whether a signoff ran a check command. A status has nowhere else to keep that."""
-    return _WITH_A_COMMAND in status.description
+    return status.description.rpartition(";")[0].endswith(_WITH_A_COMMAND)
 
 
 class _ForgeSink:

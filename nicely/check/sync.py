@@ -9,9 +9,10 @@ from nicely.check.history import GitHistory
 from nicely.check.host import Host
 from nicely.check.signoff import signoff
 from nicely.check.snapshot import CONTEXT, Question
+from nicely.gate import index
 from nicely.gate.evidence import Evidence
 from nicely.receipts import lines
-from nicely.receipts.types import Contest, Review
+from nicely.receipts.types import Receipt, Review
 from nicely.store import exchange, local
 from nicely.store.exchange import Published
 from nicely.store.notes import Notes
@@ -20,6 +21,7 @@ from nicely.system.errors import NicelyError
 from nicely.system.text import short
 
 _MOST_HEADS = 20
+_OPINIONS = ("review", "contest", "waiver")
 
 
 @dataclass(frozen=True)
@@ -112,16 +114,16 @@ def _affected(host: Host, synced: Synced) -> list[Question]:
     objects, trunk = host.repo.objects, synced.before.trunk
     evidence = Evidence(GitHistory(host.repo, synced.notes))
     new = synced.notes.beyond(synced.before.notes)
-    opinions = (
-        x for added in new.values() for x in added if lines.heading(x)[0] in ("review", "contest")
-    )
+    opinions = (x for added in new.values() for x in added if lines.heading(x)[0] in _OPINIONS)
     entries = lines.read_all(opinions).values()
     reviews = [signed.receipt for signed in lines.only(Review, entries)]
-    contested = {signed.receipt.commit for signed in lines.only(Contest, entries)}
     anchored = {
         commit for review in reviews for id in review.anchors for commit in review.anchor(id)
     }
-    reviewed, touched = {review.commit for review in reviews} | contested, new.keys() | anchored
+    reviewed, touched = (
+        {signed.receipt.commit for signed in lines.only(Receipt, entries)},
+        new.keys() | anchored,
+    )
 
     def newest(commits: set[str]) -> list[str]:
         known = filter(objects.has, commits)
@@ -137,7 +139,12 @@ def _affected(host: Host, synced: Synced) -> list[Question]:
             return True
         # Its reviews list its round, even where this clone lacks head or a rebase has replaced it.
         evidence.forget()
-        round = [sha for signed in evidence.reviews_at(head) for sha in signed.receipt.commits]
+        listed = evidence.decisions_at(head)
+        if not listed and trunk and objects.has(head) and (base := objects.merge_base(head, trunk)):
+            # A head that an approval is carried to has only the reviews of that same change.
+            trees = objects.tree_id(base), objects.tree_id(head)
+            listed = evidence.indexed(index.change_key(evidence.history, *trees))
+        round = [sha for signed in listed for sha in signed.receipt.commits]
         return not touched.isdisjoint(evidence.lineage(round, "drops"))
 
     current = host.repo.find("HEAD")
@@ -146,7 +153,7 @@ def _affected(host: Host, synced: Synced) -> list[Question]:
         return []
     sink = statuses.sink(host)
     # A round that was squashed onto trunk is published only once trunk has been pushed.
-    for tip in {trunk, current} - {None, *heads} if reviews else ():
+    for tip in {trunk, current} - {None, *heads} if reviewed else ():
         if (standing := sink.read(str(tip), CONTEXT)) and standing.state == "failure":
             heads[str(tip)] = None
     pulls = [pull for pull in (host.forge.pulls() if host.location else []) if follows(pull.head)]

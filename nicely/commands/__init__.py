@@ -18,7 +18,7 @@ from nicely.system.errors import NicelyError, Unavailable, UsageError
 from nicely.ui import output
 
 VERBS = (
-    *("author", "review", "contest", "take"),
+    *("author", "review", "contest", "waive", "take"),
     *("finish", "signoff", "sync", "push", "export"),
     *("records", "watch"),
     *("log", "blame", "show", "audit"),
@@ -62,15 +62,17 @@ def build(only: str | None = None) -> typer.Typer:
 def main() -> None:
     args = sys.argv[1:] or ["--help"]
     ours = args[: args.index("--")] if "--" in args else args
-    output.wants_json = "--json" in ours and args[0] != "author"
+    debug = args[0] == "--debug"
+    verb = next(iter(args[debug:]), "")
+    output.wants_json = "--json" in ours and verb != "author"
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     gc.set_threshold(100_000)  # collecting during imports costs a tenth of a short run
     try:
-        code = build(args[0])(args, prog_name="nicely", standalone_mode=False)
+        code = build(verb)(args, prog_name="nicely", standalone_mode=False)
     except Exception as error:
-        if args[0] == "--debug":
-            raise
-        code = output.fail(_explained(error, args[0]))
+        if debug:
+            sys.excepthook(type(error), error, error.__traceback__)
+        code = output.fail(_explained(error, verb))
     sys.exit(code or 0)
 
 

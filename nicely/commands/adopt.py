@@ -22,13 +22,16 @@ def adopt(
     pin: Annotated[
         str | None, typer.Option(metavar="REQUIREMENT", help="What the CI workflow gives to pip.")
     ] = None,
+    message: Annotated[
+        str | None, typer.Option("--message", "-m", metavar="TEXT", help="The commit's message.")
+    ] = None,
     json: Json = False,
 ) -> None:
     """Start using nicely in this repository."""
     from nicely.install.adopt import adopt
 
     names = reviewers.lower().replace(",", " ").split() if reviewers else None
-    adopted = adopt(opened(), names, boundary, pin)
+    adopted = adopt(opened(), names, boundary, pin, message)
     if json:
         emit(vars(adopted))
         return
@@ -36,7 +39,7 @@ def adopt(
         say(
             GOOD,
             ("Adopted", "bold"),
-            f" in {short(adopted.commit)}; history up to {short(adopted.boundary)} is legacy",
+            f" in {short(adopted.commit)}, with the boundary at {short(adopted.boundary)}",
         )
     else:
         say(GOOD, f"Already adopted, at boundary {short(adopted.boundary)}; nothing changed")

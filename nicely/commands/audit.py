@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import groupby
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +15,7 @@ from nicely.system.text import count, one_line, short
 from nicely.ui.output import BAD, GOOD, emit, notes, say
 
 app = typer.Typer()
+_ALWAYS_SHOWN = ("reviewed", "landed", "adoption")
 
 
 @app.command(
@@ -28,7 +30,8 @@ def audit(
     json: Json = False,
 ) -> int:
     """Account for every trunk commit since the boundary."""
-    from nicely.check.audit import audit
+    from nicely.check.audit import COVERED, audit
+    from nicely.ui import verdicts
 
     repo = opened()
     with _bar() as advance:
@@ -45,17 +48,28 @@ def audit(
         say(BAD, (count(len(result.gaps), "gap"), "bold"), f" in {total}\n")
     else:
         say(GOOD, ("No gaps", "bold"), f" in {total}")
-    for gap in result.gaps:
-        say(("  gap  ", "red"), f"{short(gap.commit)} {gap.date} {one_line(gap.subject)[:72]}")
-        say(f"       {gap.reason}", "\n" if gap is result.gaps[-1] else "")
-    for state in ("reviewed", "landed", "adoption"):
-        say((f"  {state:<12}", "dim"), f"{result.states[state]:,}")
-    say(("  rounds      ", "dim"), f"{len(result.rounds):,}")
+    for fix, gaps in groupby(reversed(result.gaps), lambda gap: gap.fix):
+        for gap in gaps:
+            say(("  gap  ", "red"), f"{short(gap.commit)} {gap.date} {one_line(gap.subject)[:72]}")
+            say(f"       {gap.reason}")
+        say("       fix: ", (fix, "cyan"), "\n")
+    rows = [(s, f"{result.states[s]:,}") for s in COVERED if result.states[s] or s in _ALWAYS_SHOWN]
+    rows.append(("rounds", f"{len(result.rounds):,}"))
     for round in result.rounds:
+        where = f"{short(round.commit)} {round.date}"
+        rows += [("late review", f"{where} {one_line(round.subject)[:72]}")] * round.late
+        rows += [("waiver", f"{where} {waived}") for waived in round.waivers]
+        rows += [("carry", f"{where} from {short(c)}") for c in [round.carried_from] if c]
         for id, title in round.resolved_unchanged.items():
             told = f"{id} in {short(round.commit)}, with no change of code: {one_line(title)}"
-            say(("  resolved    ", "dim"), told)
-    say(("  receipt set ", "dim"), (result.receipt_set or "none")[:12])
+            rows.append(("resolved", told))
+    for move in result.moves:
+        moved = f"moved it from {short(move.old)} to {short(move.new)}"
+        rows.append(("boundary", f"{short(move.commit)} {move.date} {moved}"))
+    verdicts.table([*rows, ("receipt set", (result.receipt_set or "none")[:12])])
+    notes(
+        ["A maintainer can also waive a gap: nicely waive --commit SHA -m WHY"] * bool(result.gaps)
+    )
     notes([f"Wrote {html}."] if html else [])
     return int(bool(result.gaps))
 

@@ -20,5 +20,11 @@ def finish(
     from nicely.ui import reports, verdicts
 
     report = finish(opened(), Question(base=base, bundle=bundle, offline=offline))
+    if report.verdict.problem("review-missing"):
+        from nicely.review import lock
+
+        if lock.is_running(report.snapshot.repo, report.verdict.head):
+            running = "A review of head is running. The fix waits for it, and pays for no other."
+            report = report.rewording("review-missing", running)
     emit(reports.as_json(report)) if json else verdicts.report(report, "Finished", "Not finished")
     return report.exit_code

@@ -32,7 +32,9 @@ def log(
         return
     aligned = rows.columns([(row, rows.of_commit(row)) for row in found])
     for row, columns in zip(found, aligned, strict=True):
-        remarks = [f"landed from {short(row.landed_from)}"] if row.landed_from else []
-        remarks += ["taken"] if row.taken else []
+        how = "carried" if row.state == "carried" else "landed"
+        remarks = [f"{how} from {short(row.landed_from)}"] if row.landed_from else []
+        remarks += ["taken"] * row.taken + ["reviewed late"] * row.late
+        remarks += [f"waived by {each.by}: {one_line(each.reason)[:72]}" for each in row.waivers]
         remark = f" ({', '.join(remarks)})" if remarks else ""
         say(*columns, one_line(row.subject)[:72], (remark, "dim"))

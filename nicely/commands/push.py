@@ -18,9 +18,18 @@ app = typer.Typer()
 def push(
     args: Annotated[list[str] | None, typer.Argument(metavar="[-- GIT PUSH ARGS]")] = None,
     json: Json = False,
-) -> None:
-    """Publish the receipts, then the branch, and confirm both."""
-    from nicely.check.push import push
-    from nicely.ui import synced
+) -> int:
+    """Publish the receipts, then the branch, and confirm both.
 
-    synced.tell(*push(opened(), args or (), output.progress), json)
+    A push to trunk or a release branch is refused unless its head passes.
+    """
+    from nicely.check.push import Refused, push
+    from nicely.ui import reports, synced, verdicts
+
+    try:
+        synced.tell(*push(opened(), args or (), output.progress), json)
+    except Refused as refused:
+        report = refused.report
+        output.emit(reports.as_json(report)) if json else verdicts.report(report, "", "Not pushed")
+        return 1
+    return 0

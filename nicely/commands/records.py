@@ -15,6 +15,7 @@ app = typer.Typer()
 @app.command("records", epilog=example("nicely records 12 --json"))
 def records(number: Annotated[int, typer.Argument(metavar="PR", min=1)], json: Json = False) -> int:
     """Verify the reviews that are posted on a pull request."""
+    from nicely.check.grounds import Waived
     from nicely.check.host import Host
     from nicely.pulls.records import records
 
@@ -22,7 +23,8 @@ def records(number: Annotated[int, typer.Argument(metavar="PR", min=1)], json: J
     if json:
         emit(report)
         return int(not report["review_safe"])
-    verdict = "Review-safe" if report["review_safe"] else "Not review-safe"
+    passed = {"waived": "Passes on a waiver", "exempt": "Exempt from review"}
+    verdict = passed.get(report["claim"], "Review-safe") if report["ok"] else "Not review-safe"
     say(
         GOOD if report["review_safe"] else BAD,
         (verdict, "bold"),
@@ -35,6 +37,10 @@ def records(number: Annotated[int, typer.Argument(metavar="PR", min=1)], json: J
             ("  record   ", "dim"),
             f"{short(record['head'])} {record['state']}, by {record['publisher']}  {record['url']}",
         )
+    if report["carried_from"]:
+        say(("  carried  ", "dim"), f"from {short(report['carried_from'])}")
+    for waiver in report["waivers"]:
+        say(("  waived   ", "dim"), str(Waived(**waiver)))
     for contest in report["contests"]:
         say(
             ("  contest  ", "dim"),

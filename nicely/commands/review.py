@@ -45,12 +45,17 @@ def review(
     model: Model = None,
     budget_usd: Budget = None,
     timeout: Timeout = 1800,
-    again: Annotated[bool, typer.Option("--again", help="Review even an approved head.")] = False,
+    again: Annotated[
+        bool, typer.Option("--again", help="Review the whole branch afresh, even if it passes.")
+    ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show the request; run nothing.")
     ] = False,
     take: Take = False,
     base: Base = None,
+    commit: Annotated[
+        str | None, typer.Option(metavar="REV", help="Review up to this commit, even on trunk.")
+    ] = None,
     pull: PullNumber = None,
     post: Annotated[bool, typer.Option("--post", help="Publish to the pull request.")] = False,
     json: Json = False,
@@ -61,8 +66,10 @@ def review(
     """
     if post and (dry_run or base or pull is None):
         raise UsageError("usage", "--post needs --pr, and refuses --dry-run and --base.")
+    if commit and pull:
+        raise UsageError("usage", "Give --commit or --pr, not both.")
     from nicely.check.host import Host
-    from nicely.check.report import check
+    from nicely.check.report import check_even_offline
     from nicely.check.snapshot import Question
     from nicely.commands import interactive_review
     from nicely.review import pipeline, report
@@ -79,16 +86,31 @@ def review(
 
         result = review_and_post(host, pull, options, output.progress)
     else:
-        result = pipeline.review(check(host, Question(pull=pull)), options, output.progress)
+        first = check_even_offline(host, Question(commit, pull=pull))
+        result = pipeline.review(first, options, output.progress)
     if json:
         kept = {"report": result.folder and str(result.folder), "posted": result.posted}
         ended = {"ok": not result.exit_code, "error": result.error and result.error.as_json()}
         emit(report.as_json(result) | kept | ended)
     elif dry_run:
         say(jsonlib.dumps(result.request, indent=2))
+    elif result.signed is None or result.verdict.carried_onto:
+        _tell_needless(result)
     else:
         _tell(result)
     return result.exit_code
+
+
+def _tell_needless(result: "Result") -> None:
+    from nicely.check.grounds import grounds
+    from nicely.ui import remedies
+
+    verdict, frozen = result.verdict, result.report.snapshot
+    say(GOOD, ("Nothing to review", "bold"), f": {short(verdict.head)} is {grounds(verdict)}")
+    notes([*verdict.notices, *result.notices])
+    if result.error:
+        complain(result.error)
+    steps([remedies.command(problem.remedy, frozen) for problem in verdict.problems[:1]])
 
 
 def _tell(result: "Result") -> None:
@@ -102,7 +124,7 @@ def _tell(result: "Result") -> None:
         result.flaws,
     )
     titles = {"approved": "Approved", "blocked": "Blocked", "advisory": "Does not count"}
-    span = f"{short(review.base)}..{short(review.commit)} ({count(len(review.commits), 'commit')})"
+    span = reports.span(review)
     say(GOOD if state == "approved" else BAD, (titles.get(state, "No review"), "bold"), f": {span}")
     for flaw in flaws:
         say("  ", (flaw.rule, "red"), f"  {flaw.message}")
@@ -121,7 +143,8 @@ def _tell(result: "Result") -> None:
     verdicts.table(
         [
             ("reviewer", verdicts.session(review.harness, review.session)),
-            *reports.unread(review),
+            ("rests on", len(review.chain) and f"{count(len(review.chain), 'round')} that passed"),
+            *reports.unread([review]),
             ("dropped", review.dropped and count(review.dropped, "invalid item")),
             ("cost", reused if result.reused else reports.spent(review.cost)),
             ("report", result.folder and result.folder / "review.md"),
@@ -130,9 +153,11 @@ def _tell(result: "Result") -> None:
     )
     notes([*verdict.notices, *result.notices])
     frozen = result.report.snapshot
+    if state == "approved":
+        notes(p.message for p in verdict.problems if p.rule in ("reviews-too-few", "owner-missing"))
     if result.error:
         complain(result.error)
-    elif frozen.pull and state in ("approved", "blocked"):
+    elif (frozen.pull or frozen.question.revision) and state in ("approved", "blocked"):
         steps([] if result.posted else ["nicely sync"])
     elif still_open and not flaws:
         contest = f'nicely contest {next(iter(still_open))} -m "why"'

@@ -42,7 +42,7 @@ def signoff(
     from nicely.ui import job_summary, reports, verdicts
 
     host = Host(opened())
-    question, branch = from_ci(host, Question(commit, base, pull, bundle=bundle))
+    question, branch = from_ci(host, Question(commit, base, pull=pull, bundle=bundle))
     report = signoff(host, question, output.progress, check or (), branch)
     if report.error:
         kept = host.repo.state / "signoffs" / f"{report.verdict.head}.json"

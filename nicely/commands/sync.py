@@ -49,6 +49,6 @@ def sync(
     pushing = push.running_above() if remote else None  # the pre-push hook names the remote
     if pushing and pushing.dry_run:
         return
-    given = cache(lambda: [*named, *(push.would_send(repo, pushing) if pushing else ())])
+    given = cache(lambda: [*named, *(push.would_send(repo, pushing).values() if pushing else ())])
     done = sync.sync(host, given, trim and (key_of(trim) or repo.resolve(trim)))
     synced.tell(done, {}, sync.refresh(host, done, output.progress), json)

@@ -24,17 +24,21 @@ def trust(
     review_only: Annotated[
         bool, typer.Option("--review-only", help="For `distinct_keys`.")
     ] = False,
+    maintainer: Annotated[bool, typer.Option("--maintainer", help="Let this key waive.")] = False,
     json: Json = False,
 ) -> None:
     """Add a reviewer's key to the policy file."""
     from nicely.install.trust import trust
 
-    name, public, changed = trust(opened(), name, " ".join(key or ()), review_only=review_only)
+    given = " ".join(key) if key else None
+    name, public, changed = trust(
+        opened(), name, given, review_only=review_only, maintainer=maintainer
+    )
     if json:
         emit({"name": name, "public_key": public, "changed": changed})
         return
     say(GOOD, f"{'Added' if changed else 'Already listed:'} {name}, {public}")
-    notes(["It counts once it is on trunk, and an enrolled key must review that change."])
+    notes(["It counts once it is on trunk. A key that is there already must review that change."])
     steps(
         ['nicely author shell -- git commit -m "Enrol a reviewer" .nicely.toml'] if changed else []
     )

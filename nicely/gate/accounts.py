@@ -1,22 +1,24 @@
-"""Accounting for commits: each is legacy, the adoption, in a passing round, landed, or a gap."""
+"""Accounting for commits: each is legacy, the adoption, covered by a passing round, or a gap."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Literal
 
+from nicely.gate import soundness
 from nicely.gate.evidence import Evidence
 from nicely.gate.history import History
 from nicely.gate.judge import Target, judge
 from nicely.gate.landings import Landing, Landings
 from nicely.gate.policy import FILE
 from nicely.gate.trunk import Trunk
-from nicely.gate.verdict import Verdict
+from nicely.gate.verdict import CLAIM, Verdict
 from nicely.receipts import lines
 from nicely.system.errors import Denied
 from nicely.system.text import short
 
-State = Literal["reviewed", "landed", "adoption", "gap", "legacy", "unreviewed"]
+Covered = Literal["reviewed", "landed", "carried", "waived", "exempt", "adoption"]
+State = Covered | Literal["gap", "legacy", "unreviewed", "blocked"]
 _BATCH = 2000
 _LATER_ROUNDS_TRIED = 3
 _LATER_COMMITS_TRIED = 10_000
@@ -28,6 +30,8 @@ class Account:
     commits: Sequence[str]
     verdicts: Sequence[Verdict] = ()
     """The passing rounds that account for them."""
+    replayed: bool = False
+    """Whether they are a merge, a squash or a copy of those rounds, and not their own commits."""
 
 
 class Accounts:
@@ -39,8 +43,13 @@ class Accounts:
         self.trunk = Trunk(history, target.trunk, head)
         self._landings = Landings(self.trunk, self.evidence, "then")
         self._found: dict[str, Landing | None] = {}
-        if not (self.trunk.boundary and history.has(self.trunk.boundary)):
+        if self.trunk.today is None:
+            soundness.require_valid(self.trunk)
+        if not (boundary := self.trunk.boundary):
             raise Denied("boundary", f"Trunk has no {FILE} with a boundary.", "nicely adopt")
+        if not history.has(boundary):
+            message = f"The policy's boundary, {short(boundary)}, is not on trunk."
+            raise Denied("boundary", message, f"nicely adopt --boundary {target.trunk}")
 
     def walk(self, commits: Sequence[str]) -> Iterator[Account]:
         """Account for trunk commits, which are given children first."""
@@ -54,7 +63,7 @@ class Accounts:
                     for account in self._accounts(commit, self._landings.find(commit)):
                         if mine := [c for c in account.commits if c in left]:
                             left.difference_update(mine)
-                            yield Account(account.state, mine, account.verdicts)
+                            yield replace(account, commits=mine)
 
     def locate(self, commits: Sequence[str], head: str | None) -> dict[str, Account]:
         """Account for a few commits, which are given oldest first. Any off trunk lead to `head`."""
@@ -67,7 +76,7 @@ class Accounts:
             off_trunk = elsewhere.intersection(history.range([*elsewhere], [trunk.tip], long=True))
             found |= self._off_trunk(off_trunk, head)
             if elsewhere != off_trunk:  # the first was not the oldest after all
-                order = history.range([trunk.tip], [trunk.boundary], long=True)
+                order = history.range([trunk.tip], [trunk.first_boundary], long=True)
         missing = set(wanted)
         for start, commit in enumerate(order):
             if commit in missing:
@@ -87,13 +96,15 @@ class Accounts:
         if landing is None:
             yield Account("adoption" if self.trunk.is_adoption(commit) else "gap", [commit])
             return
-        if landing.replayed:
-            yield Account("landed", landing.commits, landing.verdicts)
+        first = landing.verdicts[0]
+        own = {*first.round.commits, *first.round.copies}
+        if landing.replayed and (made := [c for c in landing.commits if c not in own]):
+            yield Account(_state(landing.verdicts, "landed"), made, landing.verdicts, replayed=True)
         for verdict in landing.verdicts:  # a merge also brings the round's own commits
-            yield Account("reviewed", verdict.round.commits, [verdict])
+            yield from _own_accounts(verdict)
 
     def _off_trunk(self, commits: set[str], head: str | None) -> dict[str, Account]:
-        history, found = self._history, dict[str, Account]()
+        history, found, blocked = self._history, dict[str, Account](), set[str]()
         later = history.range([head], [self.trunk.tip]) if head else []
         self.evidence.load([*later, *commits])
         not_yet_landed = Landings(self.trunk, self.evidence, "today")
@@ -104,10 +115,17 @@ class Accounts:
             if self._target.checked_out and tip not in found:  # rounds may have been landed here
                 landing = not_yet_landed.find(tip)
                 accounts += self._accounts(tip, landing) if landing and landing.replayed else ()
-            if self.evidence.reviews_at(tip) and (verdict := judge(history, tip, self._target)).ok:
-                accounts.append(Account("reviewed", verdict.round.commits, [verdict]))
-            found = {c: account for account in accounts for c in account.commits} | found
-        return {commit: found.get(commit) or Account("unreviewed", [commit]) for commit in commits}
+            # Only the newest commit is tried for a pass that needs no receipt of its own.
+            if tip not in found and (self.evidence.decisions_at(tip) or tip == head):
+                verdict = judge(history, tip, replace(self._target, lower=tip))
+                accounts += _own_accounts(verdict) if verdict.ok else ()
+                blocked.update(_blocked(verdict) if tip not in blocked else ())
+            found = {c: account for account in accounts[::-1] for c in account.commits} | found
+        return {
+            commit: found.get(commit)
+            or Account("blocked" if commit in blocked else "unreviewed", [commit])
+            for commit in commits
+        }
 
     def _on_trunk(self, commit: str, later: Sequence[str]) -> Account:
         for hurried in (True, False):
@@ -115,7 +133,7 @@ class Accounts:
                 for account in self._accounts(commit, landing):
                     if commit in account.commits:
                         return account
-        return next(self._accounts(commit, None))
+        return next(self._accounts(commit, self._found.get(commit)))
 
     def _landings_over(self, commit: str, later: Sequence[str], hurried: bool) -> Iterator[Landing]:
         """Yield the passing rounds that the commit or its descendants end or landed.
@@ -131,5 +149,29 @@ class Accounts:
                     continue
                 if other not in self._found:
                     self._found[other] = self._landings.find(other)
-                if landing := self._found[other]:
+                landing = self._found[other]
+                # A commit that is exempt by itself may yet belong to a reviewed round.
+                if landing and not (landing.verdicts[0].exempt and landing.commits == (other,)):
                     yield landing
+
+
+def _own_accounts(verdict: Verdict) -> Iterator[Account]:
+    """Yield the accounts of a passing round's own commits, and of those that it is carried to."""
+    round = verdict.round
+    yield Account(_state([verdict], "reviewed"), round.commits, [verdict])
+    if copies := [commit for commit in round.copies if commit not in round.commits]:
+        yield Account(_state([verdict], "carried"), copies, [verdict], replayed=True)
+
+
+def _state(verdicts: Sequence[Verdict], usual: Covered) -> Covered:
+    claims = {verdict.claim for verdict in verdicts}
+    return "waived" if "waived" in claims else usual if CLAIM in claims else "exempt"
+
+
+def _blocked(verdict: Verdict) -> Iterator[str]:
+    """Yield the commits of a round that a review with a finding still open has read."""
+    for tracked in verdict.open_findings:
+        for signed in tracked.blocked_by[-1:]:
+            read = set(signed.receipt.commits)
+            lineage = verdict.case.evidence.lineage
+            yield from (c for c in verdict.round.commits if not read.isdisjoint(lineage([c])))

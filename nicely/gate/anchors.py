@@ -22,12 +22,24 @@ class Anchoring:
         self._lines = cache(self._read_lines)
         self._pairs = cache(lambda commit: changes.new_pairs(self._history, self._changes(commit)))
 
-    def of_new(self, finding: Finding, commits: Sequence[str]) -> list[str]:
-        """Return the commits that wrote its line, or else touch its file, or else all of them."""
-        if finding.path is None:
+    def of_new(
+        self, finding: Finding, commits: Sequence[str], below: Sequence[str] = ()
+    ) -> list[str]:
+        """Return the commits that wrote its line, or else touch its file, or else all of them.
+
+        If it points into the lower rounds of a chain, it is about their code too.
+        """
+        path, line = finding.path, finding.line
+        if path is None:
             return list(commits)
-        wrote = self._writing(finding.path, finding.line, commits) if finding.line else []
-        return wrote or self._touching(finding.path, commits) or list(commits)
+        if line and (wrote := self._writing(path, line, commits)):
+            return wrote
+        touching = self._touching(path, commits)
+        lower = self._writing(path, line, below) if line and below else []
+        return [
+            *(lower or ([] if touching else self._touching(path, below))),
+            *(touching or commits),
+        ]
 
     def of_upheld(self, tracked: TrackedFinding) -> list[str]:
         """Return the round's commits that hold, or change, the code that it was anchored on."""

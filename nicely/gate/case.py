@@ -5,18 +5,27 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from nicely.gate import changes, index
+from nicely.gate import changes, index, paths
 from nicely.gate.evidence import Evidence
-from nicely.gate.history import History
+from nicely.gate.history import Change, History
 from nicely.gate.policy import Policy
 from nicely.gate.standards import Standards
 from nicely.receipts.lines import Damaged, Entry, Signed, only
-from nicely.receipts.types import Anchor, Author, Authorship, Contest, Review
+from nicely.receipts.types import (
+    Anchor,
+    Author,
+    Authorship,
+    Contest,
+    Decision,
+    Link,
+    Review,
+    Waiver,
+)
 
 
 @dataclass(frozen=True)
 class Round:
-    """The commits that one review covers, and what that review is held to."""
+    """A whole branch, which one review or a chain of them covers, and what those are held to."""
 
     base: str | None
     """None where head has no round."""
@@ -35,9 +44,15 @@ class Round:
     """The target's tip, if the round is a whole branch that is still to be merged."""
     landed_as: str | None = None
     """The commit that ends or landed the round, if that is on the target."""
-    replaying: Sequence[Review] | None = None
-    """After a merge, squash or rebase: the reviews whose change gives the tree that landed."""
+    replaying: Sequence[Decision] | None = None
+    """After a merge, squash or rebase: the decisions whose change gives the tree that is judged."""
     named_base_counts: bool = True
+    copies: Sequence[str] = ()
+    """The commits that replay the round, if its approval is carried to them."""
+    chain: Sequence[Link] = ()
+    """The passing rounds on which the next review of head would rest."""
+    exempt_landing: bool = False
+    """Whether only its paths speak for a trunk commit. A squash has no receipt to ask for."""
 
 
 class TrackedContest(NamedTuple):
@@ -70,16 +85,38 @@ class Case:
         return self.round.policy
 
     @cached_property
+    def changes(self) -> list[Change]:
+        return self.history.changes(*self.round.diff) if self.round.diff else []
+
+    @cached_property
+    def paths(self) -> set[str]:
+        return paths.named(self.history, self.changes)
+
+    @cached_property
+    def written(self) -> list[str]:
+        """The round's commits, and those from which an approval in its chain was carried."""
+        found, heads = dict.fromkeys(self.round.commits), [self.round.head]
+        for head in heads:
+            reviews = (signed.receipt for signed in self.evidence.reviews_at(head))
+            chains = [review.chain for review in reviews if review.key in self.policy.keys]
+            for link in (link for chain in (self.round.chain, *chains) for link in chain):
+                source = link.carried_from
+                if source and link.head in found and source.head not in heads:
+                    heads.append(source.head)
+                    found |= dict.fromkeys(source.commits)
+        return list(found)
+
+    @cached_property
     def scope(self) -> dict[str, None]:
         """The commits whose notes are read: the lineage, and what its rewrites left out."""
-        return self.evidence.lineage([*self.round.commits, *self.round.twins], "drops")
+        round = self.round
+        return self.evidence.lineage([*self.written, *round.twins, *round.copies], "drops")
 
     @cached_property
     def lineage(self) -> dict[str, None]:
-        """The round's commits and its twins, then all that they replace."""
-        if self.scope.keys() == {*self.round.commits, *self.round.twins}:
-            return self.scope
-        return self.evidence.lineage([*self.round.commits, *self.round.twins])
+        """The round's commits, its twins and its copies, then all that they replace."""
+        tips = [*self.written, *self.round.twins, *self.round.copies]
+        return self.scope if self.scope.keys() == set(tips) else self.evidence.lineage(tips)
 
     @cached_property
     def entries(self) -> list[Entry]:
@@ -87,8 +124,11 @@ class Case:
 
     @cached_property
     def authorships(self) -> list[Authorship]:
-        """The author receipts of the round, and of all that it was made from."""
-        commits = self.evidence.lineage(self.lineage, "resembles")
+        """The author receipts of the round, and of all that it was made from.
+
+        Whoever made a copy wrote nothing, since the copy is only a replay.
+        """
+        commits = self.evidence.lineage([*self.written, *self.round.twins], "resembles")
         return [each for commit in commits for each in self.evidence.note(commit).authorships]
 
     @cached_property
@@ -134,7 +174,7 @@ class Case:
         at_head = self.evidence.reviews_at(self.round.head) if self.round.landed_as else []
         asked = any(made.asked for signed in at_head if (made := signed.receipt.circumstances))
         if self.round.diff and (self.afresh or asked or not at_head):
-            files = self.history.changes(*self.round.diff)
+            files = self.changes
             marks = {line.mark for line in changes.changed_lines(self.history, files)}
             marks |= {changes.file_mark(file.path) for file in files}
             if alike := self.evidence.anchors(map(index.mark_key, marks)):
@@ -151,10 +191,21 @@ class Case:
     def relevant_reviews(self) -> list[Signed[Review]]:
         """The round's reviews, and those of other branches that its anchors lead to."""
         firsts = {anchor.first for anchor in self.anchors}
-        others = [s for first in firsts for s in self.evidence.indexed(index.blockers_key(first))]
+        listed = (s for first in firsts for s in self.evidence.indexed(index.blockers_key(first)))
+        others = only(Review, listed)
         # The round's own reviews are here already, or else `receipt-removed` denies it.
         others = [signed for signed in others if signed.receipt.commit not in self.lineage]
         return _in_order([*self.reviews, *others]) if others else self.reviews
+
+    @cached_property
+    def waivers(self) -> list[Signed[Waiver]]:
+        """The waivers of this round's heads, past or present, whose keys are maintainers'."""
+        return [
+            signed
+            for signed in only(Waiver, self.entries)
+            if signed.receipt.key in self.policy.maintainers
+            and signed.receipt.commit in self.lineage
+        ]
 
     @cached_property
     def entitled(self) -> set[str]:

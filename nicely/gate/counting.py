@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from nicely.gate import replay
 from nicely.gate.case import Case
-from nicely.receipts.types import Review
+from nicely.receipts.types import Decision, Review
 from nicely.system.text import short
 
 
@@ -13,11 +13,19 @@ class Flaw(NamedTuple):
     rule: str
     field: str
     message: str
+    still_an_owner: bool = False
+    """Whether only `distinct_keys` objects, so that the review can serve as an owner's."""
 
 
 def flaws(case: Case, review: Review) -> list[Flaw]:
-    """Return why this review does not count for the round's head. It counts if there is none."""
-    return [*_other_change(case, review), *_lasting_flaws(case, review)]
+    """Return why this review does not count at head. chains.py checks the rounds below it."""
+    if review.excerpt_of:
+        return list(lasting_flaws(case, review))
+    found = other_change(case, review)
+    if found is None and review.base_named and not case.round.named_base_counts:
+        message = "The review's base was chosen with --base, and no passing round ends there."
+        found = Flaw("review-stale", "base", message)
+    return [*filter(None, [found]), *lasting_flaws(case, review)]
 
 
 def may_rule(case: Case, review: Review) -> bool:
@@ -25,35 +33,35 @@ def may_rule(case: Case, review: Review) -> bool:
     return (
         review.commit in case.lineage
         and (review.base == case.round.base or not review.base_named)
-        and not any(_lasting_flaws(case, review))
+        and all(flaw.field == "excerpt" for flaw in lasting_flaws(case, review))
     )
 
 
-def _lasting_flaws(case: Case, review: Review) -> Iterator[Flaw]:
+def lasting_flaws(case: Case, review: Review) -> Iterator[Flaw]:
+    """Yield the flaws that do not depend on which head is judged."""
+    if review.excerpt_of:
+        yield Flaw("review-incomplete", "excerpt", "Only an excerpt of the review is published.")
     yield from review_stale(case, review)
     yield from review_incomplete(review)
     yield from reviewer_is_author(case, review.key, review.session)
     yield from reviewer_unauthorized(case, review.key, review.harness)
 
 
-def _other_change(case: Case, review: Review) -> Iterator[Flaw]:
-    round = case.round
-    if review.excerpt_of:
-        yield Flaw("review-incomplete", "excerpt", "Only an excerpt of the review is published.")
-    elif review.base != round.base:
+def other_change(case: Case, decision: Decision) -> Flaw | None:
+    """Return how the round differs from the one that was reviewed or waived, if it does."""
+    round, commits = case.round, decision.commits_after(case.round.base)
+    if commits is None:
         message = (
-            f"The review starts at {short(review.base)}, "
+            f"The review starts at {short(decision.base)}, "
             f"but the round starts at {short(round.base or '')}."
         )
-        yield Flaw("review-stale", "base", message)
-    elif review.tree != round.tree or set(review.commits) != set(round.commits):
-        yield Flaw("review-stale", "commits", "The review covers other commits than the round's.")
-    elif review.base_named and not round.named_base_counts:
-        message = "The review's base was chosen with --base, and no passing round ends there."
-        yield Flaw("review-stale", "base", message)
-    elif replay.is_other_change(case, review):
+        return Flaw("review-stale", "base", message)
+    if decision.tree != round.tree or set(commits) != set(round.commits):
+        return Flaw("review-stale", "commits", "The review covers other commits than the round's.")
+    if replay.is_other_change(case, decision):
         message = "Since the review, the target has gained or undone a part of this change."
-        yield Flaw("review-stale", "target", message)
+        return Flaw("review-stale", "target", message)
+    return None
 
 
 def review_stale(case: Case, review: Review) -> Iterator[Flaw]:
@@ -86,7 +94,7 @@ def reviewer_is_author(case: Case, key: str, session: str | None) -> Iterator[Fl
         yield Flaw("reviewer-is-author", "reviewer", message)
     elif case.policy.distinct_keys and any(writer.key == key for writer in case.writers):
         message = "The reviewer's key signed an author receipt, and `distinct_keys` is on."
-        yield Flaw("reviewer-is-author", "reviewer", message)
+        yield Flaw("reviewer-is-author", "reviewer", message, still_an_owner=True)
 
 
 def reviewer_unauthorized(case: Case, key: str, harness: str) -> Iterator[Flaw]:
@@ -96,7 +104,7 @@ def reviewer_unauthorized(case: Case, key: str, harness: str) -> Iterator[Flaw]:
         yield Flaw("reviewer-unauthorized", "key", message)
     elif key not in policy.approving_keys:
         message = f"`distinct_keys` is on, and the key `{policy.keys[key]}` is not review-only."
-        yield Flaw("reviewer-unauthorized", "key", message)
+        yield Flaw("reviewer-unauthorized", "key", message, still_an_owner=True)
     if harness not in policy.harnesses:
         message = f"Trunk's policy allows {', '.join(policy.harnesses)} to review, not {harness}."
         yield Flaw("reviewer-unauthorized", "harness", message)

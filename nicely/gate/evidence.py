@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from nicely.gate.history import History
 from nicely.receipts import lines
 from nicely.receipts.lines import Damaged, Entry, Signed
-from nicely.receipts.types import Anchor, Authorship, Receipt, Review
+from nicely.receipts.types import Anchor, Authorship, Decision, Receipt, Review
 
 
 @dataclass(slots=True)
@@ -74,23 +74,26 @@ class Evidence:
             reached = reached | level if level else reached
         return reached
 
-    def reviews_at(self, head: str) -> list[Signed[Review]]:
-        """Return the reviews of exactly that head, the removed ones too."""
+    def decisions_at(self, head: str) -> list[Signed[Decision]]:
+        """Return the reviews and waivers of exactly that head, the removed ones too."""
         note = self.note(head)
-        found = lines.only(Review, [*note.entries, *note.removed])
+        found = lines.only(Decision, [*note.entries, *note.removed])
         return list({s.id: s for s in found if s.receipt.commit == head}.values())
 
-    def indexed(self, key: str | None) -> list[Signed[Review]]:
-        """Return the reviews that a key of the index leads to, later ones first."""
+    def reviews_at(self, head: str) -> list[Signed[Review]]:
+        return lines.only(Review, self.decisions_at(head))
+
+    def indexed(self, key: str | None) -> list[Signed[Decision]]:
+        """Return the decisions that a key of the index leads to, later ones first."""
         listed = self._index(key) if key else set()
         pointers = {
             line: found[1] for line in listed if (found := lines.heading(line))[0] == "pointer"
         }
         self.load(pointers.values())
-        reviews = [signed for head in set(pointers.values()) for signed in self.reviews_at(head)]
+        decisions = [s for head in set(pointers.values()) for s in self.decisions_at(head)]
         # Version 1 put the reviews themselves there.
-        reviews += lines.only(Review, lines.read_all(listed - pointers.keys()).values())
-        return sorted(reviews, key=lambda signed: (-len(signed.receipt.saw), signed.id))
+        decisions += lines.only(Review, lines.read_all(listed - pointers.keys()).values())
+        return sorted(decisions, key=lambda signed: (-len(signed.receipt.saw), signed.id))
 
     def anchors(self, keys: Iterable[str]) -> list[Anchor]:
         """Return the anchors under those keys of the index."""

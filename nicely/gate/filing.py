@@ -6,19 +6,29 @@ A review is stored once, on its head. Anchors and pointers lead to it from every
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from nicely.gate import changes, findings, index, replay
+from nicely.gate import chains, changes, findings, index, replay
 from nicely.gate.anchors import Anchoring
-from nicely.gate.case import Case, review_id
+from nicely.gate.case import review_id
 from nicely.gate.findings import TrackedFinding
 from nicely.gate.history import History
-from nicely.gate.replay import Diff
 from nicely.gate.verdict import Verdict
 from nicely.receipts import lines
 from nicely.receipts.lines import Signed
 from nicely.receipts.signatures import Signer
-from nicely.receipts.types import Anchor, Answer, Circumstances, Finding, Pointer, Review
+from nicely.receipts.types import (
+    Anchor,
+    Answer,
+    Circumstances,
+    Decision,
+    Finding,
+    Paths,
+    Pointer,
+    Review,
+    Waiver,
+)
 
 _MOST_HEADS = 5
+_MOST_LINKS = 10
 # These keep a receipt within its limit. Past them an anchor is wider, or a text is not repeated.
 _MOST_POSITIONS = 50_000
 _MOST_TEXT = 128 * 1024
@@ -30,58 +40,71 @@ def askable(verdict: Verdict) -> dict[str, Finding]:
 
 
 def review_receipt(
-    verdict: Verdict,
-    case: Case,
-    diff: Diff,
-    answer: Answer,
-    circumstances: Mapping[str, Any],
-    **fields: Any,
+    verdict: Verdict, answer: Answer, circumstances: Mapping[str, Any], **fields: Any
 ) -> Review:
-    """Return the receipt for an answer. The caller gives the fields that only it can know.
+    """Return the receipt for an answer, given the fresh verdict for head.
 
-    `verdict` is the fresh one for head. `case` is its own, unless `--base` narrowed the review.
+    The caller gives the fields that only it can know.
     """
-    round, whole = case.round, verdict.case
-    assert round.base
-    anchors, upheld = _anchored(verdict, case, answer)
-    seen = {review_id(signed) for signed in whole.relevant_reviews}
-    seen |= {contest.id for contest in whole.contests} | {line.id for _, line in whole.damaged}
-    trees = [case.history.tree(commit) for commit in (round.base, *round.commits)]
+    standards = verdict.round.standards
+    anchors, upheld = _anchored(verdict, answer)
     return Review(
-        commit=round.head,
-        base=round.base,
-        base_named=case is not whole,
-        tree=round.tree,
-        commits=list(round.commits),
-        rubrics_digest=round.standards.policy.rubrics_digest,
-        context_digest=round.standards.context_digest,
+        **_described(verdict, circumstances),
+        chain=list(verdict.round.chain),
+        rubrics_digest=standards.policy.rubrics_digest,
+        context_digest=standards.context_digest,
         answer=answer,
-        saw=sorted(seen),
-        circumstances=Circumstances(
-            late=round.landed_as is not None,
-            merged=diff.merged,
-            diff_from=diff.old,
-            idle_commits=len(set(trees)) < len(trees),
-            code=changes.code_digests(case.history, diff.old, diff.new),
-            asked=sorted(tracked.id for tracked in verdict.open_findings),
-            **circumstances,
-        ),
         anchors=anchors,
         upheld=upheld,
         **fields,
     )
 
 
-def entries(verdict: Verdict, signed: Signed[Review], signer: Signer) -> dict[str, set[bytes]]:
-    """Return every line to add to the notes for a review, given the fresh verdict for its head."""
-    review, history = signed.receipt, verdict.case.history
-    pointer = lines.sign(Pointer(commit=review.commit, key=signer.key), signer).line
-    keys = set(_landing_keys(verdict, review))
-    if review.blocks:
+def waiver_receipt(verdict: Verdict, circumstances: Mapping[str, Any], **fields: Any) -> Waiver:
+    """Return a waiver, given the fresh verdict for head."""
+    nothing = Paths.of(())
+    unshown = {"excluded": nothing, "unreadable": nothing, "part": None}
+    return Waiver(**_described(verdict, {**circumstances, **unshown}), **fields)
+
+
+def _described(verdict: Verdict, circumstances: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the fields with which a decision describes the whole branch."""
+    case, round, diff = verdict.case, verdict.round, replay.reviewers_diff(verdict.case)
+    assert round.base
+    seen = {review_id(signed) for signed in case.relevant_reviews}
+    seen |= {contest.id for contest in case.contests} | {line.id for _, line in case.damaged}
+    trees = [case.history.tree(commit) for commit in (round.base, *round.commits)]
+    said = Circumstances(
+        late=round.landed_as is not None,
+        merged=diff.merged,
+        diff_from=diff.old,
+        idle_commits=len(set(trees)) < len(trees),
+        code=changes.code_digests(case.history, diff.old, diff.new),
+        asked=sorted(id for id, tracked in verdict.findings.items() if tracked.held_by),
+        changed=Paths.of(chains.next_paths(case)),
+        **circumstances,
+    )
+    return {
+        "commit": round.head,
+        "base": round.base,
+        "tree": round.tree,
+        "commits": list(round.commits),
+        "saw": sorted(seen),
+        "circumstances": said,
+    }
+
+
+def entries(verdict: Verdict, signed: Signed[Decision], signer: Signer) -> dict[str, set[bytes]]:
+    """Return every line to add to the notes for a decision, given its head's fresh verdict."""
+    decision, history = signed.receipt, verdict.case.history
+    review = decision if isinstance(decision, Review) else None
+    pointer = lines.sign(Pointer(commit=decision.commit, key=signer.key), signer).line
+    keys = set(_landing_keys(verdict, decision))
+    if review and review.blocks:
         keys |= {index.blockers_key(review.commits[0])}
         keys |= {index.twin_key(history.tree(review.base), review.tree)}
-    found = {key: {pointer} for key in keys if key} | {review.commit: {signed.line}}
-    for anchor, on_its_commit in _anchor_receipts(verdict, review, signer.key):
+    found = {key: {pointer} for key in keys if key} | {decision.commit: {signed.line}}
+    for anchor, on_its_commit in _anchor_receipts(verdict, review, signer.key) if review else ():
         places = [anchor.commit] if on_its_commit else []
         line = lines.sign(anchor, signer).line
         for key in [*places, *map(index.mark_key, anchor.marks[:1])]:
@@ -102,11 +125,11 @@ def bare_entries(signed: Signed[Review], signer: Signer) -> dict[str, set[bytes]
     return found
 
 
-def _anchored(
-    verdict: Verdict, case: Case, answer: Answer
-) -> tuple[dict[str, list[int]], list[Finding]]:
+def _anchored(verdict: Verdict, answer: Answer) -> tuple[dict[str, list[int]], list[Finding]]:
     """Return the anchor of each finding that an answer raises or upholds, and texts to repeat."""
-    anchoring, asked, commits = Anchoring(case), askable(verdict), case.round.commits
+    case, commits, links = verdict.case, verdict.round.commits, verdict.round.chain
+    anchoring, asked = Anchoring(case), askable(verdict)
+    below = commits.index(links[-1].head) + 1 if links else 0
     position = {commit: number for number, commit in enumerate(commits)}
     anchors: dict[str, list[int]] = {}
     upheld, positions_left, text_left = [], _MOST_POSITIONS, _MOST_TEXT
@@ -121,7 +144,7 @@ def _anchored(
             if not at_hand and (text_left := text_left - len(finding.model_dump_json())) > 0:
                 upheld.append(finding)
         else:
-            anchor = anchoring.of_new(finding, commits)
+            anchor = anchoring.of_new(finding, commits[below:], commits[:below])
         exact = len(anchor) < min(positions_left, len(commits))
         anchors[id] = [position[commit] for commit in anchor] if exact else []
         positions_left -= len(anchors[id])
@@ -160,11 +183,13 @@ def _resolved(verdict: Verdict, review: Review) -> list[TrackedFinding]:
     return [tracked for tracked in verdict.open_findings if tracked.id in ids]
 
 
-def _landing_keys(verdict: Verdict, review: Review) -> Iterator[str | None]:
+def _landing_keys(verdict: Verdict, review: Decision) -> Iterator[str | None]:
     """Yield the key of each change by which a squash or a rebase of the round may be known."""
     history, head = verdict.case.history, review.commit
-    for start, end in replay.reviewed_changes(history, review):
-        yield index.change_key(history, history.tree(start), end)
+    for change in replay.whole_changes(history, review):
+        yield index.change_key(history, change.old, change.new)
+    for link in review.chain[-_MOST_LINKS:]:
+        yield index.change_key(history, link.tree, review.tree)
     # An earlier head that did not block may land first, and leave only the rest to this round.
     earlier = {s.receipt.commit for s in verdict.case.reviews if not s.receipt.blocks}
     for commit in [c for c in review.commits if c in earlier and c != head][-_MOST_HEADS:]:
@@ -177,7 +202,7 @@ def _landing_keys(verdict: Verdict, review: Review) -> Iterator[str | None]:
     yield _last_step_key(history, review)
 
 
-def _last_step_key(history: History, review: Review) -> str | None:
+def _last_step_key(history: History, review: Decision) -> str | None:
     """Return the key of a rebase's last commit, if it drops those that would change nothing."""
     said = review.circumstances
     moved = said is not None and said.merged is not None

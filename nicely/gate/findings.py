@@ -7,7 +7,7 @@ from nicely.gate import changes
 from nicely.gate.case import Case, TrackedContest, review_id
 from nicely.gate.history import Change, reaches
 from nicely.receipts.lines import Signed
-from nicely.receipts.types import Answer, Finding, Review
+from nicely.receipts.types import Answer, Decision, Finding, Review, Waiver
 
 Reviews = Sequence[Signed[Review]]
 
@@ -24,6 +24,7 @@ class TrackedFinding:
     held_by: Signed[Review] | None = None
     """The latest of those that no ruling has answered."""
     resolved_by: Signed[Review] | None = None
+    waived_by: Signed[Waiver] | None = None
 
     @property
     def title(self) -> str:
@@ -34,7 +35,7 @@ class TrackedFinding:
 
     @property
     def open(self) -> bool:
-        return self.held_by is not None
+        return self.held_by is not None and self.waived_by is None
 
     @property
     def resolved_unchanged(self) -> bool:
@@ -46,11 +47,12 @@ class TrackedFinding:
 
 
 def track(
-    case: Case, counting: Reviews, at_head: Signed[Review] | None
+    case: Case, counting: Reviews, at_head: Signed[Review] | None, waiver: Signed[Waiver] | None
 ) -> dict[str, TrackedFinding]:
     """Return the findings by enrolled keys that bear on the round, by ID.
 
     `counting` are the reviews whose rulings count, and `at_head` is the one that counts at head.
+    Without one, head's `waiver` says what was known at the time.
     """
     relevant = [
         signed for signed in case.relevant_reviews if signed.receipt.key in case.policy.keys
@@ -61,8 +63,8 @@ def track(
         for finding in (*signed.receipt.upheld, *signed.receipt.answer.findings)
     }
     texts = {id: finding for id, (finding, _) in told.items()}
-    at_head = None if case.afresh else at_head
-    rulings = _Rulings(case, counting, at_head.receipt if at_head else None)
+    at_head, decided = (None, None) if case.afresh else (at_head, at_head or waiver)
+    rulings = _Rulings(case, counting, decided.receipt if decided else None)
     own = {signed.id for signed in case.reviews}
     found: dict[str, TrackedFinding] = {}
     for signed in relevant:
@@ -88,6 +90,9 @@ def track(
         # Silence resolves nothing, even where the review that raised the finding is out of reach.
         for id in set(said.asked) - found.keys() - {r.id for r in at_head.receipt.answer.rulings}:
             found[id] = TrackedFinding(id, None, at_head, [at_head], held_by=at_head)
+    for waived in case.waivers:
+        for id in found.keys() & waived.receipt.findings:
+            found[id].waived_by = waived if found[id].held_by else None
     return found
 
 
@@ -133,6 +138,7 @@ def unanswered(
         contest
         for contest in case.contests
         if contest.commit in case.lineage or contest.finding in tracked
+        if not (contest.finding in tracked and tracked[contest.finding].waived_by)
         if not any(
             contest.id in signed.receipt.saw
             and any(ruling.id == contest.short_id for ruling in signed.receipt.answer.rulings)
@@ -150,7 +156,7 @@ def _bare(rubric: str, title: str, detail: str) -> Finding:
 class _Rulings:
     """The rulings that count for one round, and what each of them settles there."""
 
-    def __init__(self, case: Case, counting: Reviews, at_head: Review | None) -> None:
+    def __init__(self, case: Case, counting: Reviews, at_head: Decision | None) -> None:
         self._case, self._at_head = case, at_head
         said = at_head and at_head.circumstances
         self._asked = set(said.asked if said else ())
@@ -166,18 +172,22 @@ class _Rulings:
         case, round, review = self._case, self._case.round, blocker.receipt
         if review.version == 1:
             return filed_here  # version 1 has no anchors, and holds wherever it was filed
-        if review.commit == round.head or review.commit in round.twins:
+        said, anchor = review.circumstances, review.anchor(finding)
+
+        def raised_later() -> bool:
+            landed = round.landed_as
+            return bool(said and landed and reaches(case.history, said.target, landed))
+
+        if review.commit == round.head:
             return True
-        anchor = review.anchor(finding)
+        if review.commit in round.twins:  # unless it is a new attempt, made after this one landed
+            return bool(said and said.late) or not raised_later()
         if round.landed_as and self._at_head and finding not in self._asked:
             # What passed when it landed stays covered, unless the finding was known by then
             # and can only be about this round.
-            said, own = review.circumstances, self._at_head.circumstances
-            passed_as_a_branch = not (own and own.late)
-            raised_later = (
-                passed_as_a_branch and said and reaches(case.history, said.target, round.landed_as)
-            )
-            return not raised_later and all(commit in case.lineage for commit in anchor)
+            own = self._at_head.circumstances
+            is_news = not (own and own.late) and raised_later()
+            return not is_news and all(commit in case.lineage for commit in anchor)
         return not case.contained.isdisjoint(anchor)
 
     def settle(self, tracked: TrackedFinding) -> None:
@@ -237,7 +247,7 @@ class _Rulings:
             and history.has(ruling.base)
             and all(map(history.has_tree, trees))
         )
-        if not (case.round.base and here):
+        if not (case.round.base and history.has(case.round.base) and here):
             return ruling.version == 1 and case.round.tree != block.tree  # as version 1 had it
         fix = self._own_part(block.base, block.tree, ruling.base, ruling.tree)
         since = self._own_part(ruling.base, ruling.tree, case.round.base, case.round.tree)

@@ -1,13 +1,14 @@
 """The one judge. It works out which round a head is, and puts that round to the rules."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from nicely.gate import changes, rules
+from nicely.gate import changes, replay, rules, soundness
 from nicely.gate.case import Case, Round, TrackedContest
 from nicely.gate.evidence import Evidence
 from nicely.gate.history import History, reaches
 from nicely.gate.landings import Landing, Landings
+from nicely.gate.links import with_lower_rounds
 from nicely.gate.policy import FILE, Policy
 from nicely.gate.standards import Standards
 from nicely.gate.trunk import Trunk
@@ -25,6 +26,8 @@ class Target:
     """The tip of the release branch that the round is for, if the policy lists one."""
     base: str | None = None
     """The commit that `--base` named."""
+    lower: str | None = None
+    """The only head on which a new review may rest. If that is head itself, it rests on none."""
     queue: bool = False
     """Whether head is a merge queue's commit."""
     checked_out: bool = False
@@ -48,9 +51,10 @@ def judge(history: History, head: str, target: Target, *, afresh: bool = False) 
     return replace(verdict, problems=[*rules.worktree(head, target.dirty), *verdict.problems])
 
 
-def judge_part(history: History, head: str, target: Target, base: str) -> Verdict:
-    """Return the verdict on the commits after any base, for a review that is only advisory."""
-    return Judge(history, head, target, afresh=True).round_from(base)
+def judge_gap(history: History, commit: str, target: Target) -> Verdict:
+    """Return the verdict on just what one commit brought to trunk, for a waiver of it."""
+    judge = Judge(history, commit, target, afresh=True)
+    return judge.obstacle() or judge.round_from(history.parents(commit)[0])
 
 
 def merged_for_testing(history: History, head: str, target: Target) -> str | None:
@@ -65,10 +69,18 @@ def merged_for_testing(history: History, head: str, target: Target) -> str | Non
 
 
 class Judge:
-    def __init__(self, history: History, head: str, target: Target, afresh: bool) -> None:
+    def __init__(
+        self,
+        history: History,
+        head: str,
+        target: Target,
+        afresh: bool,
+        above: "Judge | None" = None,
+    ) -> None:
+        """`above` is the judge of a later commit of the branch, whose reading is shared."""
         self._history, self._head, self._target, self._afresh = history, head, target, afresh
-        self._trunk = Trunk(history, target.trunk, head)
-        self._evidence = Evidence(history)
+        self._trunk: Trunk = above._trunk if above else Trunk(history, target.trunk, head)
+        self._evidence: Evidence = above._evidence if above else Evidence(history)
         self._landings = Landings(self._trunk, self._evidence, "either")
         self._not_yet_landed = Landings(self._trunk, self._evidence, "today")
         self._fork = history.merge_base(head, target.tip)
@@ -76,6 +88,7 @@ class Judge:
     def verdict(self) -> Verdict:
         if obstacle := self.obstacle():
             return obstacle
+        assert self._fork
         if self._target.base:
             verdict = self.round_from(self._named_base(self._target.base))
         elif self._fork == self._head:
@@ -86,7 +99,14 @@ class Judge:
             verdict = self.round_from(self._fork)
             if self._target.checked_out and (self._afresh or not verdict.ok):
                 verdict = self._before_the_push() or verdict
-        return replace(verdict, notices=self._notices(verdict))
+            if not (self._afresh or verdict.ok):
+                verdict = self._carried(verdict)
+        problems = verdict.problems
+        if self._fork != self._head and not self._target.release:
+            problems = [*soundness.policy_invalid(self._trunk, self._head, self._fork), *problems]
+        return replace(
+            verdict, problems=problems, notices=[*self._notices(verdict), *verdict.notices]
+        )
 
     def round_from(self, base: str | None) -> Verdict:
         """Return the verdict on the commits after `base`."""
@@ -96,9 +116,9 @@ class Judge:
         on_target = self._fork == head
         whole_branch = not on_target and base == self._fork
         if on_target:
-            commits = history.range([head], [base, self._trunk.boundary])
+            commits = history.range([head], [base, self._trunk.first_boundary])
             if not target.release:
-                standards = self._trunk.policies.when_landed(base, head) or today
+                standards = self._trunk.when_landed(base, head) or today
         else:
             commits = history.range([head], [base, target.tip] if whole_branch else [base])
         if not commits:
@@ -106,6 +126,7 @@ class Judge:
         if whole_branch and base != target.tip:
             # Criss-cross merges leave more than one merge base.
             start = changes.common_tree(history, changes.merge_bases(history, commits))
+        twins = self._landings.judging.twins(start, tree, today.policy)
         round = Round(
             base,
             head,
@@ -114,19 +135,31 @@ class Judge:
             standards,
             today.policy,
             diff=(start, tree),
-            twins=[h for h in self._landings.twins(start, tree, today.policy) if h != head],
+            twins=[twin for twin in twins if twin != head],
             merges_into=target.tip if whole_branch else None,
             landed_as=head if on_target else None,
             named_base_counts=bool(target.base) or self._landings.named_base_counts(head, base),
         )
-        verdict = rules.decide(Case(self._evidence, round, target.contests, self._afresh))
-        return replace(verdict, changes_policy=self._changes_policy(base))
+        case = Case(self._evidence, round, target.contests, self._afresh)
+        verdict = None if self._afresh else rules.decide(case)
+        # What the next review would rest on changes what a denial lists only under these settings.
+        matters = today.policy.paths or today.policy.carry_approval
+        if target.lower != head and (verdict is None or (matters and not verdict.counts)):
+            chained = with_lower_rounds(case, self._lower, target.lower)
+            verdict = rules.decide(chained) if chained else verdict
+        return replace(verdict or rules.decide(case), changes_policy=self._changes_policy(base))
 
     def obstacle(self) -> Verdict | None:
         """Return the denial of a head that can have no round."""
         history, trunk = self._history, self._trunk
-        if trunk.today is None:
-            return self._no_round(f"Trunk has no {FILE}.", Remedy(Action.ADOPT))
+        if trunk.today is None or not trunk.policies.valid_at(trunk.tip):
+            mends = (
+                self._fork and self._changes_policy(self._fork) and trunk.policies.file(self._head)
+            )
+            if not (mends and trunk.today):
+                soundness.require_valid(trunk)
+            if trunk.today is None or not (mends or trunk.is_being_adopted):
+                return self._no_round(f"Trunk has no {FILE}.", Remedy(Action.ADOPT))
         boundary, move = trunk.boundary, Remedy(Action.MOVE_BOUNDARY, trunk.tip)
         if not boundary:
             return self._no_round("The policy records no boundary.", move)
@@ -135,6 +168,7 @@ class Judge:
             return self._no_round(
                 f"The policy's boundary, {short(boundary)}, is not on trunk.", move
             )
+        boundary = trunk.first_boundary
         if trunk.is_legacy(self._head):
             message = f"Legacy: this commit is not after the boundary, {short(boundary)}."
             return replace(self._no_round(message, Remedy(Action.START_SESSION)), legacy=True)
@@ -144,6 +178,39 @@ class Judge:
         return self._no_round(
             f"{message} It must start a new captured round.", Remedy(Action.REBASE)
         )
+
+    def _lower(self, commit: str) -> Verdict:
+        """Return the verdict on an earlier commit of the branch."""
+        target = replace(self._target, lower=commit, checked_out=False)
+        return Judge(self._history, commit, target, afresh=False, above=self).verdict()
+
+    def _carried(self, denied: Verdict) -> Verdict:
+        """Return the approval that head is a replay of, if the policy carries it, or the denial."""
+        round, tip = denied.round, self._target.tip
+        if not (round.merges_into and round.base and round.diff):
+            return denied
+        judging, contests = self._not_yet_landed.judging, self._target.contests
+        for verdict in judging.carried(
+            round.base, self._head, round.commits, contests, anyway=True
+        ):
+            if not (verdict.ok and verdict.counts and verdict.review):
+                continue
+            review = verdict.review.receipt
+            if tip != round.base and not replay.would_land(
+                self._evidence, review, tip, round.diff, idle=False
+            ):
+                continue
+            if round.policy.carry_approval:
+                changed = denied.changes_policy
+                return replace(
+                    verdict, head=self._head, carried_onto=round.base, changes_policy=changed
+                )
+            notice = (
+                f"This is a clean replay of the approved {short(review.commit)}. With "
+                f"`carry_approval = true` in {FILE}, it would pass with no new review."
+            )
+            return replace(denied, notices=[notice])
+        return denied
 
     def _no_round(self, message: str, remedy: Remedy, field: str = "boundary") -> Verdict:
         head, standards = self._head, self._trunk.today or Standards(Policy(), {})
@@ -157,14 +224,15 @@ class Judge:
             message = f"--base must name a commit on trunk, and {short(named)} is not one."
             raise UsageError("base", message, "nicely finish")
         legacy = not self._target.release and self._trunk.is_legacy(base)
-        return self._trunk.boundary if legacy else base
+        return self._trunk.first_boundary if legacy else base
 
     def _on_target(self) -> Verdict:
         """Judge a head that is on the target already."""
         candidates = []
         for landing in () if self._afresh else self._landings.candidates(self._head):
-            review = landing.verdicts[0].review
-            said = review and review.receipt.circumstances
+            first = landing.verdicts[0]
+            decided = [first.review] if first.counts else first.waivers[-1:]
+            said = next((signed.receipt.circumstances for signed in decided if signed), None)
             # What passed as a branch passes now, whatever lies below it.
             if landing.ok and landing.replayed:
                 return self._landed([landing])
@@ -177,7 +245,8 @@ class Judge:
                 return own
             candidates.append(landing)
         # A review made on the target must start at a settled commit.
-        bases = dict.fromkeys(s.receipt.base for s in self._evidence.reviews_at(self._head))
+        decisions = [signed.receipt for signed in self._evidence.decisions_at(self._head)]
+        bases = dict.fromkeys(base for each in decisions for base in (each.base, each.start))
         reviewed = [
             self.round_from(base)
             for base in bases
@@ -185,7 +254,7 @@ class Judge:
             and reaches(self._history, self._head, base)
             and self._landings.is_settled(base)
         ]
-        if counted := [verdict for verdict in reviewed if verdict.counts]:
+        if counted := [verdict for verdict in reviewed if verdict.counts or verdict.ok]:
             return max(counted, key=lambda verdict: verdict.ok)
         for landing in candidates:
             if removed := landing.verdicts[0].problem("receipt-removed"):
@@ -200,8 +269,12 @@ class Judge:
             if self._landings.is_settled(commit):
                 return commit
             if trunk.is_legacy(commit):
-                return trunk.boundary if reaches(history, self._head, trunk.boundary) else commit
-        return trunk.boundary
+                break
+        else:
+            return trunk.first_boundary
+        return (
+            trunk.first_boundary if reaches(history, self._head, trunk.first_boundary) else commit
+        )
 
     def _in_queue(self) -> Verdict:
         """Judge a merge queue's commit: each step up from the target must land a passing round."""
@@ -242,27 +315,29 @@ class Judge:
         return steps, None
 
     def _landed(self, landings: Sequence[Landing]) -> Verdict:
-        heads = [v.round.head for landing in landings if landing.replayed for v in landing.verdicts]
-        changed = self._changes_policy(landings[-1].before)
+        verdicts = [verdict for landing in landings for verdict in landing.verdicts]
+        replayed = (v for landing in landings if landing.replayed for v in landing.verdicts)
         return replace(
-            landings[0].verdicts[0], head=self._head, landed_from=heads, changes_policy=changed
+            verdicts[0],
+            head=self._head,
+            waivers=[waiver for verdict in verdicts for waiver in verdict.waivers],
+            landed_from=[v.round.head for v in replayed if not v.round.exempt_landing],
+            changes_policy=self._changes_policy(landings[-1].before),
         )
 
     def _changes_policy(self, base: str) -> bool:
         return self._trunk.policies.file(base) != self._trunk.policies.file(self._head)
 
-    def _notices(self, verdict: Verdict) -> list[str]:
-        policies = self._trunk.policies
-        if not policies.file(self._trunk.tip):
-            return [f"Trunk has no policy yet, so head's own {FILE} judges this round."]
-        notices = []
-        if verdict.changes_policy:
-            notices.append(f"This round changes {FILE}. Trunk's version judges it.")
-        if verdict.round.commits and policies.file(self._head):
-            proposed = policies.valid_at(self._head)
-            if proposed is None:
-                notices.append(f"Head's {FILE} is not valid. Once it lands, no check can run.")
-            elif proposed.missing:
-                lacking = f"Head lacks {proposed.missing[0]}, which its {FILE} lists as context."
-                notices.append(f"{lacking} While trunk does, no review counts.")
-        return notices
+    def _notices(self, verdict: Verdict) -> Iterator[str]:
+        trunk = self._trunk
+        if trunk.is_being_adopted:
+            yield f"Trunk has no policy yet, so head's own {FILE} judges this round."
+        elif not trunk.policies.valid_at(trunk.tip):
+            yield f"Trunk's {FILE} is broken, so its last good version judges this round."
+        elif verdict.changes_policy:
+            yield f"This round changes {FILE}. Trunk's version judges it."
+        for path in soundness.stray_policies(verdict.case)[:3]:
+            yield (
+                f"{path} has no effect: only the {FILE} at the top counts. "
+                "To give a folder its own rules, use [[paths]] there."
+            )

@@ -4,10 +4,11 @@ import re
 import tomllib
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from nicely.gate import pathspecs
 from nicely.receipts import strict
 from nicely.receipts.signatures import KEY_PATTERN
 from nicely.receipts.types import Word, digest
@@ -17,6 +18,7 @@ from nicely.system.errors import UPGRADE, Unavailable
 FILE = ".nicely.toml"
 EDIT = f"${{EDITOR:-vi}} {FILE}"
 VERSION = 1
+_MOST_REVIEWS = 10
 
 BUILT_IN_RUBRICS = {
     "correctness": "The change does what it sets out to do for every input that can reach it. "
@@ -73,6 +75,21 @@ _Lowered = BeforeValidator(lambda value: value.strip().lower() if isinstance(val
 class Reviewer(strict.Strict):
     public_key: Annotated[str, AfterValidator(public_key)]
     review_only: bool = False
+    maintainer: bool = False
+
+
+class PathEntry(strict.Strict):
+    """One `[[paths]]` table."""
+
+    match: Annotated[list[Annotated[str, AfterValidator(pathspecs.normal)]], Field(min_length=1)]
+    reviews: Annotated[int, Field(ge=0, le=_MOST_REVIEWS)] = 1
+    owners: list[str] = []
+
+    @model_validator(mode="after")
+    def _an_owner_needs_a_review(self) -> Self:
+        if self.owners and not self.reviews:
+            raise ValueError("`owners` needs a review, so it cannot stand with `reviews = 0`")
+        return self
 
 
 class Policy(strict.Strict):
@@ -86,6 +103,8 @@ class Policy(strict.Strict):
     min_confidence: Annotated[float, Field(ge=0, le=1)] = 0
     distinct_keys: bool = False
     distinct_harness: bool = False
+    carry_approval: bool = False
+    paths: list[PathEntry] = []
     release_branches: list[Annotated[str, Field(max_length=255)]] = []
     posting: bool = False
     publishers: list[Annotated[str, _Lowered, AfterValidator(_publisher)]] = []
@@ -102,12 +121,28 @@ class Policy(strict.Strict):
         return self.keys.keys() - (general if self.distinct_keys else set())
 
     @cached_property
+    def maintainers(self) -> dict[str, str]:
+        """The name of each key that may waive."""
+        return {e.public_key: name for name, e in self.reviewers.items() if e.maintainer}
+
+    @cached_property
+    def path_entries(self) -> pathspecs.Table[PathEntry]:
+        return pathspecs.Table((spec, entry) for entry in self.paths for spec in entry.match)
+
+    @cached_property
+    def exempts_paths(self) -> bool:
+        return any(entry.reviews == 0 for entry in self.paths)
+
+    @cached_property
     def rubrics_digest(self) -> str | None:
         """None for the built-in rubrics, or an upgrade of nicely would stale every review."""
         return digest(sorted(self.rubrics.items())) if self.rubrics else None
 
     def lists_branch(self, branch: str) -> bool:
         return any(fnmatchcase(branch, pattern) for pattern in self.release_branches)
+
+
+_SETTINGS, _PATH_SETTINGS = [*Policy.model_fields], [*PathEntry.model_fields]
 
 
 def parse(data: bytes, origin: str) -> Policy:
@@ -136,13 +171,17 @@ def _fields(data: bytes) -> dict[str, Any]:
         message = f"{FILE} is of version {version}; this nicely reads up to version {VERSION}."
         raise Unavailable("newer-format", message, UPGRADE)
     for name in fields:
-        if name not in Policy.model_fields:
-            raise ValueError(_unknown(name, fields[name]))
-    for table in ("reviewers", "rubrics"):
-        entries = fields.get(table)
+        if name not in _SETTINGS:
+            raise ValueError(_unknown(name, fields[name], _SETTINGS))
+    if not isinstance(paths := fields.get("paths", []), list):
+        raise ValueError("each entry of `paths` starts with [[paths]], in double brackets")
+    tables = [(f"[{name}]", fields.get(name)) for name in ("reviewers", "rubrics")]
+    for table, entries in [*tables, *(("[[paths]]", entry) for entry in paths)]:
         for name, value in entries.items() if isinstance(entries, dict) else ():
-            if name in Policy.model_fields and not isinstance(value, str | dict):
-                raise ValueError(f"`{name}` stands under [{table}]; move it above the first table")
+            if name in _SETTINGS and not isinstance(value, str | dict):
+                raise ValueError(f"`{name}` stands under {table}; move it above the first table")
+            if table == "[[paths]]" and name not in _PATH_SETTINGS:
+                raise ValueError(f"under [[paths]], {_unknown(name, value, _PATH_SETTINGS)}")
     return fields
 
 
@@ -154,12 +193,12 @@ def _check_depth(value: object, depth: int) -> None:
             _check_depth(inner, depth + 1)
 
 
-def _unknown(name: str, value: object) -> str:
+def _unknown(name: str, value: object, known: list[str]) -> str:
     for key in (name, *(value if isinstance(value, dict) else ())):
         if _FORBIDDEN.fullmatch(key):
             return f"`{key}` is refused, as a repository never chooses a model, URL, key or command"
     import difflib
 
-    if near := difflib.get_close_matches(name.lower(), Policy.model_fields, 1, 0.8):
+    if near := difflib.get_close_matches(name.lower(), known, 1, 0.8):
         return f"`{name}` is unknown; did you mean `{near[0]}`"
     return f"`{name}` is unknown"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from nicely.gate import counting
+from nicely.gate import chains
 from nicely.gate.case import TrackedContest
 from nicely.gate.policy import FILE, Policy
 from nicely.gate.verdict import Verdict
@@ -101,6 +101,9 @@ def _verified(comment: Posted, pull: PullRequest, policy: Policy) -> Opened:
 
 
 def _record_objections(verdict: Verdict, thread: Thread, now: Bindings) -> list[str]:
+    if verdict.exempt or any(signed.receipt.waives != "findings" for signed in verdict.waivers):
+        return []  # no review is needed, so there is none to post
+    now = now.model_copy(update={"head": verdict.round.head})  # a carried approval's own head
     at_head = [(c, opened) for c, opened in thread.records if opened.record.commit == now.head]
     if not at_head:
         passed_over = [*thread.rejected, *thread.ignored][-5:]
@@ -116,7 +119,7 @@ def _record_objections(verdict: Verdict, thread: Thread, now: Bindings) -> list[
     reasons = [
         f"The latest record by {publisher} blocks: {comment.url}"
         for publisher, (comment, opened) in latest.items()
-        if _blocks(opened)
+        if _blocks(opened) and not _is_waived(verdict, opened)
     ]
     faults = [_fault(verdict, thread, now, *entry) for entry in latest.values() or at_head[-1:]]
     return reasons + (list(filter(None, faults)) if all(faults) else [])
@@ -130,15 +133,27 @@ def _blocks(opened: Opened) -> bool:
     return "block" in posted.verdicts.values() or (posted.state == "blocked" and objects)
 
 
+def _is_waived(verdict: Verdict, opened: Opened) -> bool:
+    """Return whether a maintainer has waived every finding with which a record blocks."""
+    raised = [
+        t for t in verdict.findings.values() if opened.review.id in {s.id for s in t.blocked_by}
+    ]
+    return bool(raised) and all(tracked.waived_by for tracked in raised)
+
+
 def _fault(
     verdict: Verdict, thread: Thread, now: Bindings, comment: Posted, opened: Opened
 ) -> str | None:
     """Return why this record is no approval of the pull request as it stands, if it is not."""
-    if moved := opened.record.bindings.differences(now):
+    # The gate judges the base. It judges a pull request into any unlisted branch against trunk.
+    bound, same = opened.record.bindings, {"merge_base": now.merge_base}
+    if not any(map(verdict.case.policy.lists_branch, (bound.target, now.target))):
+        same["target"] = now.target
+    if moved := bound.model_copy(update=same).differences(now):
         return f"The {' and '.join(moved)} changed after the record {comment.url}"
     if comment.id < thread.barrier or opened.record.after < thread.barrier:
         barring, why = thread.rejected[-1]
         return f"Older approvals are barred by a record that is rejected, as {why}: {barring.url}"
-    if flaws := counting.flaws(verdict.case, opened.review.receipt):
+    if flaws := chains.flaws(verdict.case, opened.review.receipt):
         return f"The review in {comment.url} does not count. {flaws[0].message}"
     return None

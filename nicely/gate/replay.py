@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from nicely.gate import changes, index
 from nicely.gate.case import Case
+from nicely.gate.evidence import Evidence
 from nicely.gate.history import Change, History, reaches
-from nicely.receipts.types import Review
+from nicely.receipts.types import Decision, Link
 
 
 class TreeSource(Enum):
@@ -30,6 +31,18 @@ class Diff(NamedTuple):
     """What merging gives, if the target has moved on from the base and nothing conflicts."""
 
 
+class Decided(NamedTuple):
+    """A change that a decision vouches for, from one tree to another."""
+
+    by: Decision
+    base: str
+    """The decision's own base or, once a lower round of its chain has landed, that round's head."""
+    start: str
+    """The commit from which on the target is ready for the change."""
+    old: str
+    new: str
+
+
 def reviewers_diff(case: Case) -> Diff:
     """Return all that merging the round would change on its target, and nothing else."""
     history, round = case.history, case.round
@@ -46,80 +59,143 @@ def reviewers_diff(case: Case) -> Diff:
     return Diff(target, merged, merged)
 
 
-def reviewed_changes(history: History, review: Review) -> Iterator[tuple[str, str]]:
-    """Yield the change that a reviewer saw, as a commit and the tree that it becomes."""
-    said = review.circumstances
-    if history.has(review.base) and (not said or said.diff_from == history.tree(review.base)):
-        yield review.base, review.tree
-    if said and said.merged:
-        yield said.target, said.merged
+def shown_diff(case: Case) -> Diff:
+    """Return what the next reviewer is shown: that diff, less the rounds that have passed."""
+    chain = case.round.chain
+    return Diff(chain[-1].tree, case.round.tree) if chain else reviewers_diff(case)
 
 
-def replay(history: History, review: Review, before: str, result: str, source: TreeSource) -> bool:
-    """Return whether the reviewed change, made on the commit `before`, gives the tree `result`."""
-    if history.has(review.commit) and history.tree(review.commit) != review.tree:
+def whole_changes(history: History, decision: Decision) -> Iterator[Decided]:
+    """Yield the whole branch's change: as it was made, and as it would have been merged."""
+    said, base = decision.circumstances, decision.base
+    if history.has(base) and (not said or said.diff_from == history.tree(base)):
+        yield Decided(decision, base, base, history.tree(base), decision.tree)
+    if said and said.merged and history.has(said.target):
+        yield Decided(decision, base, said.target, history.tree(said.target), said.merged)
+
+
+def decided_changes(evidence: Evidence, decision: Decision, before: str) -> Iterator[Decided]:
+    """Yield each change that a decision may vouch for on top of the commit `before`.
+
+    That is the whole branch, or what is left of its chain once the lower rounds have landed.
+    """
+    history = evidence.history
+    for link in reversed(decision.chain):
+        if reaches(history, before, link.head):
+            yield Decided(decision, link.head, link.head, link.tree, decision.tree)
+            break
+    yield from whole_changes(history, decision)
+    for link, landed_as in reversed(_replayed_links(evidence, decision, before)):
+        yield Decided(decision, link.head, landed_as, link.tree, decision.tree)
+
+
+def replay(history: History, change: Decided, before: str, result: str, source: TreeSource) -> bool:
+    """Return whether the change, made on the commit `before`, gives the tree `result`."""
+    decision, _, start, old, new = change
+    if history.has(decision.commit) and history.tree(decision.commit) != decision.tree:
+        return False
+    if not (reaches(history, before, start) and history.has_tree(old)):
         return False
     trunk = history.tree(before)
-    for start, end in reviewed_changes(history, review):
-        if not reaches(history, before, start):
-            continue
-        old = history.tree(start)
-        known = source is not TreeSource.CARRIED_BACK and end == result
-        known = known or (source is TreeSource.OR_OWN_COMMITS and _obtain(history, review, end))
-        if (
-            (known or history.merge(trunk, old, result) == end)
-            and history.merge(old, trunk, end) == result
-            and not _landed_and_was_undone(history, start, before, history.changes(trunk, result))
-        ):
-            return True
-    return False
+    known = source is not TreeSource.CARRIED_BACK and new == result
+    known = known or (source is TreeSource.OR_OWN_COMMITS and _obtain(history, change))
+    return (
+        (known or history.merge(trunk, old, result) == new)
+        and history.merge(old, trunk, new) == result
+        and not _landed_and_was_undone(history, start, before, history.changes(trunk, result))
+    )
 
 
-def merged_into(history: History, review: Review, before: str, tree: str) -> str | None:
-    """Return the reviewed change made on a tree that has grown from the commit `before`."""
-    for start, end in reviewed_changes(history, review):
-        if reaches(history, before, start) and _obtain(history, review, end):
-            return history.merge(history.tree(start), tree, end)
-    return None
+def made_on(history: History, change: Decided, before: str, tree: str) -> str | None:
+    """Return the change made on a tree that has grown from the commit `before`."""
+    is_ready = reaches(history, before, change.start) and _obtain(history, change)
+    return history.merge(change.old, tree, change.new) if is_ready else None
 
 
-def is_other_change(case: Case, review: Review) -> bool:
-    """Return whether the round changes its target in a way that this review cannot vouch for.
+def is_other_change(case: Case, decision: Decision) -> bool:
+    """Return whether the round changes its target in a way that this decision cannot vouch for.
 
     That happens when the target has since gained or undone a part of the change. Denying such a
     branch now is what lets every branch that passes still pass after it has landed.
     """
-    history, round, said = case.history, case.round, review.circumstances
+    history, round, said = case.history, case.round, decision.circumstances
     if round.replaying is not None:
-        return review not in round.replaying
-    if (tip := round.merges_into) is None or round.diff is None:
-        return bool(round.diff and said and said.diff_from != round.diff[0])
-    if tip == (said.target if said else review.base):
+        return decision not in round.replaying
+    link = next((link for link in decision.chain if link.head == round.base), None)
+    shown_from = link.tree if link else said and said.diff_from
+    if (tip := round.merges_into) is None or round.diff is None or round.base is None:
+        return bool(round.diff and shown_from and shown_from != round.diff[0])
+    if tip == (said.target if said else decision.base):
         return False
-    plain = round.diff[0] == history.tree(review.base)
+    plain = round.diff[0] == history.tree(round.base)
     if plain and not said:
         return False  # version 1 made no such promise
-    target, own = history.tree(tip), history.changes(*round.diff)
-    untouched = all(history.file(target, change.path) == change.old for change in own)
-    if plain and said and said.diff_from == round.diff[0] and untouched:
-        since = said.target if said.merged and reaches(history, tip, said.target) else review.base
-        return _landed_and_was_undone(history, since, tip, own)
-    merged = history.merge(round.diff[0], target, round.tree)
+    target = history.tree(tip)
+    untouched = all(history.file(target, change.path) == change.old for change in case.changes)
+    if plain and said and shown_from == round.diff[0] and untouched:
+        moved = not link and said.merged and reaches(history, tip, said.target)
+        return _landed_and_was_undone(
+            history, said.target if moved else round.base, tip, case.changes
+        )
+    return not would_land(case.evidence, decision, tip, round.diff, idle=True)
+
+
+def would_land(
+    evidence: Evidence, decision: Decision, tip: str, diff: tuple[str, str], *, idle: bool
+) -> bool:
+    """Return whether merging that change into `tip` would be known as this decision's landing.
+
+    `idle` is the answer if the target has all of the change already.
+    """
+    history, target = evidence.history, evidence.history.tree(tip)
+    merged = history.merge(diff[0], target, diff[1])
     if merged is None or merged == target:
-        return False  # it cannot be merged as it is, or there is nothing left to merge
-    if not said:
-        return not replay(history, review, tip, merged, TreeSource.OR_OWN_COMMITS)
-    listed = case.evidence.indexed(index.change_key(history, target, merged))
-    findable = any(signed.receipt.commit == review.commit for signed in listed)
-    return not (findable and replay(history, review, tip, merged, TreeSource.OR_RESULT))
+        return merged is None or idle  # with a conflict, nothing can land as it is
+    source = TreeSource.OR_RESULT if decision.circumstances else TreeSource.OR_OWN_COMMITS
+    if decision.circumstances:
+        listed = evidence.indexed(index.change_key(history, target, merged))
+        if all(signed.receipt.commit != decision.commit for signed in listed):
+            return False
+    decided = decided_changes(evidence, decision, tip)
+    return any(replay(history, change, tip, merged, source) for change in decided)
 
 
-def _obtain(history: History, review: Review, tree: str) -> bool:
-    """Return whether a reviewed tree is here, after redoing the merge that gave it if need be."""
-    said = review.circumstances
-    if said and tree == said.merged and not history.has_tree(tree) and history.has(review.commit):
-        changes.merged_tree(history, said.target, review.commit)
-    return history.has_tree(tree)
+def _replayed_links(evidence: Evidence, decision: Decision, tip: str) -> list[tuple[Link, str]]:
+    """Return the lower rounds that were squashed or rebased below `tip`, each with its last commit.
+
+    Their trees are rebuilt from those landings, since a fresh clone lacks their commits.
+    """
+    history, found = evidence.history, list[tuple[Link, str]]()
+    if not (decision.chain and reaches(history, tip, decision.base)):
+        return found
+    links = {link.head: link for link in decision.chain}
+    links |= {link.carried_from.head: link for link in decision.chain if link.carried_from}
+    old = history.tree(decision.base)
+    for commit in history.range([tip], [decision.base]):
+        listed = evidence.indexed(index.commit_key(history, commit))
+        heads = {commit, *history.parents(commit)[1:], *(s.receipt.commit for s in listed)}
+        for link in (links[head] for head in sorted(heads & links.keys())):
+            before, result = commit, history.tree(commit)
+            for _ in decision.commits[: decision.commits.index(link.head) + 1]:
+                before = next(iter(history.parents(before)), before)
+                if history.merge(history.tree(before), old, result) == link.tree:
+                    found.append((link, commit))
+                    old = link.tree
+                    break
+    return found
+
+
+def _obtain(history: History, change: Decided) -> bool:
+    """Return whether a decided tree is here, after redoing the merge that gave it if need be."""
+    head, said = change.by.commit, change.by.circumstances
+    if (
+        said
+        and change.new == said.merged
+        and not history.has_tree(change.new)
+        and history.has(head)
+    ):
+        changes.merged_tree(history, said.target, head)
+    return history.has_tree(change.new)
 
 
 def _landed_and_was_undone(

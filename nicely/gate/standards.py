@@ -1,5 +1,6 @@
 """The policy and its context documents, as they stand at a commit."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -39,20 +40,22 @@ class Policies:
         self._parsed: dict[File, Policy] = {}
 
     def file(self, commit: str, path: str = policy.FILE) -> File | None:
-        found = self._history.file(self._history.tree(commit), path)
-        return found if found and found.mode in _REGULAR_FILES else None
+        return self._file(self._history.tree(commit), path)
 
     def at(self, commit: str) -> Standards | None:
         """Return None where there is no policy, and raise where it is not valid."""
-        if (file := self.file(commit)) is None:
+        return self.in_tree(self._history.tree(commit), f"at {short(commit)}")
+
+    def in_tree(self, tree: str, origin: str) -> Standards | None:
+        if (file := self._file(tree, policy.FILE)) is None:
             return None
         if file not in self._parsed:
             data = self._history.content(file, limits.POLICY)
             if data is None:
                 data = bytes(limits.POLICY + 1)  # so the parser names the limit
-            self._parsed[file] = policy.parse(data, f"at {short(commit)}")
+            self._parsed[file] = policy.parse(data, origin)
         parsed = self._parsed[file]
-        return Standards(parsed, {path: self.file(commit, path) for path in parsed.context})
+        return Standards(parsed, {path: self._file(tree, path) for path in parsed.context})
 
     def valid_at(self, commit: str) -> Standards | None:
         try:
@@ -62,11 +65,18 @@ class Policies:
                 raise
             return None
 
-    def when_landed(self, before: str, commit: str) -> Standards | None:
-        """Return the standards for a round on trunk.
+    def boundary(self, commit: str) -> str | None:
+        standards = self.valid_at(commit)
+        return standards.policy.boundary if standards else None
 
-        They are those from before it, so that a round which edits them does not stale itself by
-        landing. Where none that work stood before it, they are its own.
-        """
-        earlier = self.valid_at(before)
-        return earlier if earlier and not earlier.missing else self.valid_at(commit)
+    def in_force(self, commit: str, since: Sequence[str] = ()) -> Standards | None:
+        """Return the standards at a commit of trunk or, if they are broken, the last good ones."""
+        if standards := self.valid_at(commit):
+            return standards
+        versions = self._history.first_parents(commit, since, policy.FILE)
+        earlier = (parent for version in versions for parent in self._history.parents(version)[:1])
+        return next(filter(None, map(self.valid_at, earlier)), None)
+
+    def _file(self, tree: str, path: str) -> File | None:
+        found = self._history.file(tree, path)
+        return found if found and found.mode in _REGULAR_FILES else None

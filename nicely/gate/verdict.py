@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from nicely.gate.case import Case, Round, TrackedContest
+from nicely.gate.chains import ReviewedRound
 from nicely.gate.findings import TrackedFinding
 from nicely.receipts.lines import Signed
-from nicely.receipts.types import Review
+from nicely.receipts.types import Review, Waiver
 
 CLAIM = "a different recorded session"
 
@@ -20,7 +21,9 @@ class Action(Enum):
     TAKE = auto()
     STASH = auto()
     STAGE_AND_STASH = auto()
+    UPDATE_SUBMODULES = auto()
     REVIEW = auto()
+    CONTEST = auto()
     EDIT_POLICY = auto()
     SYNC = auto()
     CHECK_AGAIN = auto()
@@ -36,6 +39,7 @@ class Remedy:
     harnesses: tuple[str, ...] = ()
     """Those that may review, best first."""
     command: tuple[str, ...] = ()
+    finding: str | None = None
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,13 @@ class Verdict:
     findings: Mapping[str, TrackedFinding] = field(default_factory=dict)
     contests: Sequence[TrackedContest] = ()
     """Those that no review has ruled on."""
+    rounds: Sequence[ReviewedRound] = ()
+    """The chain, oldest first. The last is head's, which may still lack reviews."""
+    waivers: Sequence[Signed[Waiver]] = ()
+    """Those that excuse something."""
+    exempt: bool = False
+    carried_onto: str | None = None
+    """The base of head's own branch, if the round's approval is carried to it."""
     landed_from: Sequence[str] = ()
     legacy: bool = False
     changes_policy: bool = False
@@ -72,6 +83,34 @@ class Verdict:
     @property
     def round(self) -> Round:
         return self.case.round
+
+    @property
+    def base(self) -> str | None:
+        """Where head's whole branch starts."""
+        return self.carried_onto or self.round.base
+
+    @property
+    def commits(self) -> Sequence[str]:
+        return self.round.copies if self.carried_onto else self.round.commits
+
+    @property
+    def claim(self) -> str:
+        """What a pass rests on."""
+        if self.ok and self.waivers:
+            return "waived"
+        return "exempt" if self.ok and self.exempt else CLAIM
+
+    @property
+    def carried_from(self) -> str | None:
+        """The reviewed head whose approval was carried, to head or to a round below it."""
+        below = (round.carried_from for round in reversed(self.rounds))
+        return self.round.head if self.round.copies else next(filter(None, below), None)
+
+    @property
+    def is_late(self) -> bool:
+        """Whether it was reviewed only after it had reached its target."""
+        said = self.counts and self.review and self.review.receipt.circumstances
+        return bool(said and said.late)
 
     @property
     def open_findings(self) -> list[TrackedFinding]:

@@ -54,11 +54,12 @@ def run(
     return done.returncode, [PushedRef(*ref) for ref in refs]
 
 
-def would_send(repo: Repo, args: PushArguments) -> list[str]:
-    """Return the commits that this push would give the remote, by asking git for a dry run."""
+def would_send(repo: Repo, args: PushArguments) -> dict[str, str]:
+    """Return the commit that this push would put at each ref, by asking git for a dry run."""
     harmless = ["--dry-run", "--no-verify", "--no-signed", "--recurse-submodules=no"]
     _, refs = run(args._replace(options=[*args.options, *harmless]), {}, quiet=True)
-    return [sha for ref in refs if ref.flag not in "!-" and (sha := repo.find(ref.source))]
+    sent = (ref for ref in refs if ref.flag not in "!-")
+    return {ref.destination: sha for ref in sent if (sha := repo.find(ref.source))}
 
 
 def running_above() -> PushArguments | None:

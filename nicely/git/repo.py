@@ -151,7 +151,29 @@ class Repo:
         if self.root is None:
             return []
         flags = "--porcelain -z --untracked-files=no --no-renames --ignore-submodules=dirty"
-        return [entry[3:] for entry in self.run("status", *flags.split()).split("\0") if entry]
+        entries = [entry for entry in self.run("status", *flags.split()).split("\0") if entry]
+        head = self.find("HEAD") if entries else None
+        return [
+            entry[3:]
+            for entry in entries
+            if not (head and entry.startswith(" M") and self._is_as_committed(head, entry[3:]))
+        ]
+
+    def _is_as_committed(self, head: str, path: str) -> bool:
+        """Git calls a file modified for ever if it was committed with CRLF under `text`."""
+        file, objects = self.work_tree() / path, self.objects
+        entry = objects.entry(objects.tree(head), path)
+        if (
+            entry is None
+            or file.is_symlink()
+            or not file.is_file()
+            or not objects.has(str(entry.id))
+        ):
+            return False
+        status = file.stat()
+        same_mode = bool(status.st_mode & 0o100) == bool(entry.filemode & 0o100)
+        same_size = status.st_size == objects.size(entry.id)
+        return same_mode and same_size and file.read_bytes() == objects.data(entry.id)
 
     def swap(self, updates: Mapping[str, tuple[str, str | None]]) -> bool:
         """Move refs of ours to `new`, all or none, if each is still at `old`: {ref: (new, old)}."""

@@ -1,5 +1,6 @@
 """`nicely adopt`: write the policy, recipes, skill and workflow, and commit them with a receipt."""
 
+import contextlib
 import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -35,7 +36,11 @@ class Adopted:
 
 
 def adopt(
-    repo: Repo, reviewers: list[str] | None, boundary: str | None, requirement: str | None
+    repo: Repo,
+    reviewers: list[str] | None,
+    boundary: str | None,
+    requirement: str | None,
+    message: str | None = None,
 ) -> Adopted:
     root, head, adopted = repo.work_tree(), repo.resolve("HEAD"), Adopted()
     for name in reviewers or ():
@@ -79,9 +84,10 @@ def adopt(
     }
     if changes:
         adopted.files = sorted(str(path.relative_to(root)) for path in changes)
-        adopted.commit = _commit(
-            repo, changes, adopted.files, first=not (root / policy.FILE).exists()
-        )
+        subject = "Update nicely's set-up" if (root / policy.FILE).exists() else "Adopt nicely"
+        # A commit-msg hook most often asks for the form of Conventional Commits.
+        messages = [message] if message else [subject, f"chore: {subject.lower()}"]
+        adopted.commit = _commit(repo, changes, adopted.files, messages)
     _advise(repo, adopted, current, head, trunk)
     return adopted
 
@@ -123,16 +129,17 @@ def _policy(
             if value and document.get(name) != value:
                 document[name] = value
         if first:
-            trust.enrol(document, trust.own_name(repo), signing.signer().key)
+            trust.enrol(document, trust.own_name(repo), signing.signer().key, "maintainer")
 
     if first:
+        before = before.replace(b"owners = []", f'owners = ["{trust.own_name(repo)}"]'.encode())
         return trust.edited(before.replace(b"# boundary =", b'boundary = ""'), change)
     same = policy.parse(before, "here")
     unchanged = same.boundary == boundary and reviewers in (None, same.harnesses)
     return before if unchanged else trust.edited(before, change)
 
 
-def _commit(repo: Repo, changes: dict[Path, bytes], names: list[str], *, first: bool) -> str:
+def _commit(repo: Repo, changes: dict[Path, bytes], names: list[str], messages: list[str]) -> str:
     """Commit those files and nothing else. If git refuses, put everything back."""
     if unsaved := sorted(set(repo.dirty()) & set(names)):
         message = (
@@ -140,18 +147,26 @@ def _commit(repo: Repo, changes: dict[Path, bytes], names: list[str], *, first: 
         )
         raise UsageError("worktree", message, "git stash")
     before = {file: file.read_bytes() if file.exists() else None for file in changes}
-    subject = "Adopt nicely" if first else "Update nicely's set-up"
+    new_folders = {folder for file in changes for folder in file.parents if not folder.exists()}
     try:
         for file, data in changes.items():
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(data)
         repo.run("add", "--force", "--sparse", "--", *names)
-        done = launcher.own_git(repo, "commit", "--quiet", "--only", "-m", subject, "--", *names)
-        if done.returncode:
-            raise GitFailed("commit", done.stderr + done.stdout)
+        for text in messages:
+            done = launcher.own_git(repo, "commit", "--quiet", "--only", "-m", text, "--", *names)
+            if done.returncode == 0:
+                break
+        else:
+            error = GitFailed("commit", done.stderr + done.stdout)
+            error.fix = 'nicely adopt --message "a message that your hooks accept"'
+            raise error
     except BaseException:
         for file, old in before.items():
             file.unlink(missing_ok=True) if old is None else file.write_bytes(old)
+        for folder in sorted(new_folders, reverse=True):
+            with contextlib.suppress(OSError):
+                folder.rmdir()
         repo.run("reset", "--quiet", "--", *names)
         raise
     return repo.resolve("HEAD")

@@ -14,6 +14,7 @@ from nicely.check import log, outgoing
 from nicely.check.host import Host
 from nicely.check.snapshot import CONTEXT
 from nicely.forges import credentials
+from nicely.gate import soundness
 from nicely.gate.judge import Judge
 from nicely.gate.policy import FILE, Policy
 from nicely.gate.trunk import Trunk
@@ -140,7 +141,9 @@ class _Exam:
 
     def policy(self) -> Found:
         frozen = log.local_snapshot(self._repo)
-        if (standards := Trunk(frozen.history, frozen.target.trunk, frozen.head).today) is None:
+        trunk = Trunk(frozen.history, frozen.target.trunk, frozen.head)
+        soundness.require_valid(trunk)
+        if (standards := trunk.today) is None:
             return "failed", f"trunk has no {FILE}", "nicely adopt"
         self._policy = standards.policy
         denial = Judge(frozen.history, frozen.head, frozen.target, afresh=False).obstacle()
@@ -150,6 +153,14 @@ class _Exam:
         for path in standards.missing:
             fix = f"git log -- {shlex.quote(path)}"
             return "failed", f"no review can count, as {path} is missing", fix
+        nested = (
+            self._repo.run("ls-files", "-z", "--", f":(top,glob)*/**/{FILE}")
+            if self._repo.root
+            else ""
+        )
+        if nested:
+            path = nested.partition("\0")[0]
+            return "info", f"{path} has no effect; use [[paths]] in the {FILE} at the top", None
         return "ok", f"boundary {short(standards.policy.boundary or '')}", None
 
     def reviewers(self) -> Found | None:

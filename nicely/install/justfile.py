@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sysconfig
 from pathlib import Path
+from typing import Any
 
 from nicely.install import templates
 
@@ -21,16 +22,21 @@ def added(root: Path, notices: list[str]) -> dict[Path, bytes]:
         (path for path in sorted(root.iterdir()) if path.name.lower() in _NAMES), root / "justfile"
     )
     before = file.read_bytes() if file.exists() else b""
-    taken = _names(root, before) if before.strip() else set()
-    if taken is None:
+    dump = _dump(root, before) if before.strip() else {}
+    if dump is None:
         notices.append(
             f"just cannot read {file.name}, so it is unchanged. Mend it and adopt again."
         )
         return {}
+    taken = {name for table in ("recipes", "aliases", "modules") for name in dump.get(table, ())}
     blocks = {
         block.split("\n")[-2].split()[0]: block
         for block in templates.read("recipes.just").strip().split("\n\n")
     }
+    if dump.get("settings", {}).get("shell"):  # another shell may not know "$@"
+        blocks = {
+            name: text.replace("    @", "    #!/bin/sh\n    exec ") for name, text in blocks.items()
+        }
     for name in sorted(blocks.keys() & taken):
         if f"nicely {name}".encode() not in before:
             notices.append(
@@ -42,21 +48,20 @@ def added(root: Path, notices: list[str]) -> dict[Path, bytes]:
     gap = "" if not before.strip() else "\n" if before.endswith(b"\n") else "\n\n"
     addition = gap + "\n\n".join(missing) + "\n"
     after = before + addition.replace("\n", "\r\n" if b"\r\n" in before else "\n").encode()
-    if before.strip() and _names(root, after) is None:
+    if before.strip() and _dump(root, after) is None:
         notices.append(f"This just does not accept nicely's recipes, so {file.name} is unchanged.")
         return {}
     return {file: after}
 
 
-def _names(root: Path, text: bytes) -> set[str] | None:
-    """Return every name that a justfile defines or imports. Dumping it runs none of it."""
+def _dump(root: Path, text: bytes) -> dict[str, Any] | None:
+    """Return what a justfile defines, imports and sets. Dumping it runs none of it."""
     probe = root / ".nicely-justfile-probe"
     try:
         probe.write_bytes(text)
         options = ["--unstable", "--justfile", str(probe), "--dump", "--dump-format=json"]
         argv = [just() or "just", *options]
-        dump = json.loads(subprocess.run(argv, capture_output=True, check=True).stdout)
-        return {name for table in ("recipes", "aliases", "modules") for name in dump.get(table, ())}
+        return dict(json.loads(subprocess.run(argv, capture_output=True, check=True).stdout))
     except (OSError, ValueError, subprocess.CalledProcessError):
         return None
     finally:

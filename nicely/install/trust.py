@@ -16,7 +16,7 @@ from nicely.system.errors import UsageError
 
 
 def trust(
-    repo: Repo, name: str | None, key: str | None, *, review_only: bool
+    repo: Repo, name: str | None, key: str | None, *, review_only: bool, maintainer: bool
 ) -> tuple[str, str, bool]:
     """Enrol the key. Return the name and key as enrolled, and whether the file changed."""
     file = repo.work_tree() / policy.FILE
@@ -25,9 +25,11 @@ def trust(
     if key and os.path.isfile(key):
         key = Path(key).read_text("utf-8-sig", "replace")
     try:
-        public = policy.public_key(key) if key else signing.signer().key
+        public = policy.public_key(key) if key is not None else signing.signer().key
     except ValueError as error:
-        raise UsageError("bad-key", f"That is {error}.") from None
+        raise UsageError(
+            "bad-key", f"That is {error if key and key.strip() else 'empty'}."
+        ) from None
     before = file.read_bytes()
     current = policy.parse(before, "here")
     known = current.keys.get(public)
@@ -36,9 +38,12 @@ def trust(
         raise UsageError(
             "name-taken", f"`{name}` has another key already.", f"nicely trust {name}-2"
         )
-    if known and (current.reviewers[known].review_only or not review_only):
+    wanted = {"review_only": review_only, "maintainer": maintainer}
+    had = {role: bool(known and getattr(current.reviewers[known], role)) for role in wanted}
+    roles = [role for role in wanted if wanted[role] or had[role]]
+    if known and all(had[role] for role in roles):
         return name, public, False
-    file.write_bytes(edited(before, lambda document: enrol(document, name, public, review_only)))
+    file.write_bytes(edited(before, lambda document: enrol(document, name, public, *roles)))
     return name, public, True
 
 
@@ -47,9 +52,9 @@ def own_name(repo: Repo) -> str:
     return re.sub(r"[^a-z0-9_-]+", "-", name.lower()).strip("-") or "me"
 
 
-def enrol(document: TOMLDocument, name: str, key: str, review_only: bool = False) -> None:
+def enrol(document: TOMLDocument, name: str, key: str, *roles: str) -> None:
     entry = tomlkit.inline_table()
-    entry.update({"public_key": key} | ({"review_only": True} if review_only else {}))
+    entry.update({"public_key": key} | dict.fromkeys(roles, True))
     document.setdefault("reviewers", tomlkit.table())[name] = entry
 
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from nicely.check import sync
+from nicely.check.grounds import Waived
 from nicely.check.host import Host
 from nicely.check.report import Report, check
 from nicely.check.snapshot import Question
@@ -37,7 +38,7 @@ def review_and_post(host: Host, number: int, options: ReviewOptions, progress: P
     on_record = {opened.review.id for _, opened in thread.records}
     retry = owed.exists() or (latest is not None and latest.id not in on_record)
     result = pipeline.review(first, replace(options, once=options.once or retry), progress)
-    if not (result.signed and (result.signed.receipt.completed or result.verdict.open_findings)):
+    if result.state == "incomplete" and not result.verdict.open_findings:
         return result
     home.write(owed, b"")
     try:
@@ -45,7 +46,8 @@ def review_and_post(host: Host, number: int, options: ReviewOptions, progress: P
     except NicelyError as error:
         result = replace(result, error=error)
     else:
-        result = _publish(first, result, publisher)
+        if result.signed and result.signed.receipt.commit == first.verdict.head:
+            result = _publish(first, result, publisher)
         # The receipts are out, so the statuses must follow them even if the record did not.
         others = sync.refresh(host, synced, progress, done=number)
         own, failure = sync.sign_off_again(host, question, progress, create=not result.error)
@@ -59,12 +61,22 @@ def review_and_post(host: Host, number: int, options: ReviewOptions, progress: P
     return result
 
 
+def post_waiver(report: Report, waived: Waived) -> str | None:
+    """Put a waiver on its pull request, if the policy lets this user post. Return its URL."""
+    pull, forge = report.snapshot.pull, report.snapshot.host.forge
+    assert pull
+    try:
+        _publisher(report)
+    except Denied:
+        return None
+    body = f"{record.waiver_marker(waived.id)}\n\n{markdown.waiver(waived)}"
+    return forge.comment(pull.number, body).url
+
+
 def _publisher(first: Report) -> str:
     """Return this user's identity on the forge, if trunk's policy lets them post."""
-    host, standards = (
-        first.snapshot.host,
-        Policies(first.snapshot.history).at(first.snapshot.target.trunk),
-    )
+    host, frozen = first.snapshot.host, first.snapshot
+    standards = Policies(frozen.history).in_force(frozen.target.trunk)
     if standards is None or not standards.policy.posting:
         raise Denied("posting-off", f"Posting needs `posting = true` in trunk's {FILE}.", EDIT)
     me = host.forge.whoami()
@@ -104,7 +116,7 @@ def _publish(first: Report, result: Result, publisher: str) -> Result:
 def _record(first: Report, now: Report, result: Result, publisher: str, target_tip: str) -> str:
     """Return the comment that holds the signed record."""
     signed, state, thread = result.signed, result.state, now.snapshot.fetched.thread
-    assert signed and state != "dry-run" and thread
+    assert signed and state != "dry-run" and state != "needless" and thread
     said, signer, bound, text = signed.receipt, signing.signer(), bindings(now), _text(result)
     if moved := bindings(first).differences(bound):
         message = f"Not posted: the pull request's {' and '.join(moved)} changed during the review."
@@ -113,7 +125,7 @@ def _record(first: Report, now: Report, result: Result, publisher: str, target_t
         Record(
             commit=said.commit,
             key=signer.key,
-            bindings=bound,
+            bindings=bound.model_copy(update={"merge_base": said.base}),
             target_tip=_first_tip(thread, signed.id, text) or target_tip,
             publisher=publisher,
             after=thread.barrier,

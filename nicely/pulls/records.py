@@ -7,10 +7,9 @@ from nicely.check.report import Report, check
 from nicely.check.snapshot import Question
 from nicely.gate.records import Thread, objections
 from nicely.gate.standards import Policies
-from nicely.gate.verdict import CLAIM
 from nicely.receipts.record import Bindings
 from nicely.receipts.types import digest
-from nicely.ui import remedies
+from nicely.ui import remedies, reports
 
 
 def records(host: Host, number: int) -> dict[str, Any]:
@@ -21,7 +20,7 @@ def records(host: Host, number: int) -> dict[str, Any]:
     return {
         "schema": 1,
         "ok": not reasons,
-        "claim": CLAIM,
+        **reports.grounds_as_json(verdict),
         "pull": number,
         "head": verdict.head,
         "review_safe": not reasons,
@@ -58,14 +57,14 @@ def bindings(report: Report) -> Bindings:
     frozen, round = report.snapshot, report.verdict.round
     if obstacle := report.verdict.problem("boundary"):
         raise remedies.denial(obstacle, frozen)
-    assert frozen.pull and round.base
+    assert frozen.pull and report.verdict.base
     policy = Policies(frozen.history).file(frozen.target.trunk)
     return Bindings(
         repository=frozen.host.forge.repository,
         pull=frozen.pull.number,
         head=frozen.head,
         target=frozen.pull.target,
-        merge_base=round.base,
+        merge_base=report.verdict.base,
         policy_digest=digest(str(policy and policy.id)),
         rubrics_digest=round.standards.policy.rubrics_digest,
         context_digest=round.standards.context_digest,

@@ -99,13 +99,13 @@ class Watcher:
         state = self._state
         try:
             result = self._counted_review(pull)
-            signed = result.signed
-            assert signed
+            reasons = result.signed.receipt.shortfalls if result.signed else []
             if result.interrupted:
                 raise KeyboardInterrupt
             if result.error or result.state == "incomplete":
-                raise result.error or Unavailable("incomplete", " ".join(signed.receipt.shortfalls))
-            state.done[pull.number] = self._mark(result.verdict.head)
+                raise result.error or Unavailable("incomplete", " ".join(reasons))
+            if not (result.state == "approved" and result.verdict.problem("reviews-too-few")):
+                state.done[pull.number] = self._mark(result.verdict.head)
             return Handled(pull.number, result.state, result.posted or short(result.verdict.head))
         except Exception as error:  # one pull request's failure never stops the watch
             failures = state.failed.get(pull.head, (0, 0))[0]

@@ -117,7 +117,8 @@ def read_all(lines: Iterable[bytes], kinds: Kinds = EVIDENCE) -> dict[bytes, Ent
 
 
 def only(kind: type[R], entries: Iterable[Entry]) -> list[Signed[R]]:
-    found: list[Any] = [e for e in entries if type(e) is Signed and type(e.receipt) is kind]
+    """Return the receipts of one kind. On pydantic's models, `isinstance` is much slower."""
+    found: list[Any] = [e for e in entries if type(e) is Signed and kind in type(e.receipt).__mro__]
     return found
 
 

@@ -141,6 +141,10 @@ def review_marker(review: Signed[Review]) -> str:
     return f"<!-- nicely:review v1 record={review.id[:10]} -->"
 
 
+def waiver_marker(waiver: str) -> str:
+    return f"<!-- nicely:waiver v1 id={waiver} -->"
+
+
 def inline_marker(finding: Finding) -> str:
     return f"<!-- nicely:finding v1 id={finding.id} place={place(finding)} line={finding.line} -->"
 

@@ -6,6 +6,7 @@ unless the receipt says that it is `optional`.
 """
 
 import hashlib
+from collections.abc import Collection
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -13,6 +14,9 @@ from pydantic import Field, model_validator
 
 from nicely.receipts.signatures import KEY_PATTERN
 from nicely.receipts.strict import Strict, dumps
+from nicely.system.text import plain
+
+_MOST_PATHS = 1000
 
 Sha = Annotated[str, Field(pattern=r"^[0-9a-f]{40}(?:[0-9a-f]{24})?$")]
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
@@ -163,9 +167,13 @@ class Paths(Strict):
     listed: list[str]
     total: Count
 
+    @staticmethod
+    def of(paths: Collection[str]) -> "Paths":
+        return Paths(listed=[plain(p)[:300] for p in sorted(paths)[:_MOST_PATHS]], total=len(paths))
+
 
 class Circumstances(Strict):
-    """How a review of version 2 came about, and what its reviewer was shown."""
+    """How a decision of version 2 came about, and what a reviewer was shown for it."""
 
     made_at: Count
     """Seconds since 1970. It is for reports: clocks decide nothing."""
@@ -188,21 +196,74 @@ class Circumstances(Strict):
     part: list[str] | None
     """The only paths that were shown, if the review covers just a part of its round."""
     receipt_set: Sha | None
+    changed: Paths | None = None
+    """The paths that this round of the chain changes, which decide how many reviews it needs."""
 
 
-class Review(Receipt):
-    """A reviewer's answer on the round that ends at `commit`."""
+class Source(Strict):
+    """The reviewed branch from which an approval was carried."""
 
-    ADDED_IN_2 = frozenset({"circumstances", "anchors", "upheld", "excerpt_of"})
-
-    version: int = 2
-    kind: Literal["review"] = "review"
     base: Sha
-    base_named: bool
-    """Whether `--base` chose another base than the gate would have."""
+    head: Sha
     tree: Sha
     commits: Annotated[list[Sha], Field(min_length=1)]
-    """The round, oldest first, so that it can be judged after its branch is gone."""
+    changed: Paths
+    """The paths that its replay changes."""
+
+
+class Link(Strict):
+    """The end of a lower round of a chain, which had passed when the next one was reviewed."""
+
+    head: Sha
+    tree: Sha
+    carried_from: Source | None = None
+
+
+class Decision(Receipt):
+    """A review or a waiver of the branch that ends at `commit`.
+
+    It describes the whole branch, so that it can be judged after the branch is gone.
+    """
+
+    version: int = 2
+    base: Sha
+    tree: Sha
+    commits: Annotated[list[Sha], Field(min_length=1)]
+    """Oldest first, and those of a lower round before those of a higher one."""
+    saw: list[Digest]
+    circumstances: Circumstances | None = None
+    """None in version 1."""
+    chain: list[Link] = Field(default_factory=list)
+    """The lower rounds, oldest first. The reviewer was shown what came after the last."""
+
+    @property
+    def start(self) -> str:
+        """The base of its own round."""
+        return self.chain[-1].head if self.chain else self.base
+
+    def commits_after(self, base: str | None) -> list[str] | None:
+        """Return the branch above its base or above a link, and None for any other commit."""
+        if base == self.base:
+            return self.commits
+        is_link = any(link.head == base for link in self.chain)
+        return self.commits[self.commits.index(str(base)) + 1 :] if is_link else None
+
+    @model_validator(mode="after")
+    def _links_lie_in_order(self) -> Self:
+        lower = iter(self.commits[:-1] if self.chain else ())
+        if not all(link.head in lower for link in self.chain):
+            raise ValueError("a link of its chain lies outside the branch")
+        return self
+
+
+class Review(Decision):
+    """A reviewer's answer."""
+
+    ADDED_IN_2 = frozenset({"circumstances", "chain", "anchors", "upheld", "excerpt_of"})
+
+    kind: Literal["review"] = "review"
+    base_named: bool
+    """Whether `--base` chose another base than the gate would have."""
     session: Word
     harness: Word
     harness_version: Word
@@ -219,9 +280,6 @@ class Review(Receipt):
     answer: Answer
     dropped: Count
     cost: Cost
-    saw: list[Digest]
-    circumstances: Circumstances | None = None
-    """None in version 1."""
     anchors: dict[ShortId, list[Count]] = Field(default_factory=dict)
     """For each finding that it raises or upholds, positions in `commits`. Empty means all."""
     upheld: list[Finding] = Field(default_factory=list)
@@ -289,16 +347,14 @@ class Contest(Receipt):
         return commit in (self.commit, self.first)
 
 
-class Waiver(Receipt):
-    """A maintainer's decision to do without something. It counts only by a policy's leave."""
+class Waiver(Decision):
+    """A maintainer's decision to do without something. It is never a review."""
 
-    version: int = 2
     kind: Literal["waiver"] = "waiver"
     waives: Literal["findings", "head", "gap"]
+    """`head` and `gap` excuse the missing reviews and receipts of exactly these commits."""
     findings: list[ShortId]
     reason: Annotated[str, Field(min_length=1)]
-    made_at: Count
-    saw: list[Digest]
 
 
 class Signoff(Receipt):

@@ -4,9 +4,11 @@ from nicely import __version__, harnesses
 from nicely.capture import identity
 from nicely.capture.journal import SHELL, Session
 from nicely.check.report import Report
-from nicely.gate import counting, rules
+from nicely.gate import counting, paths, rules
 from nicely.gate.case import Case
+from nicely.gate.policy import FILE
 from nicely.gate.verdict import Action, Remedy
+from nicely.review.result import awaits_a_reviewer
 from nicely.review.reviewer import ReviewOptions
 from nicely.system.errors import Denied, Unavailable, UsageError
 from nicely.ui import remedies
@@ -29,18 +31,59 @@ def admit(report: Report, options: ReviewOptions, key: str) -> Session:
         raise UsageError("usage", "The `shell` reviewer takes no --model.")
     if name != SHELL and not harness:
         raise UsageError("author-only", f"{name} cannot be isolated as a reviewer.", another)
+    lacks = report.verdict.rounds[-1].lacks
+    is_owner = any(case.policy.keys.get(key) in owners for owners, _ in lacks.owners)
+    if key not in case.policy.keys:
+        raise _not_enrolled(report, key)
     for flaw in (
         *counting.reviewer_unauthorized(case, key, name),
         *counting.reviewer_is_author(case, key, None),
     ):
-        enrol = None if case.policy.distinct_keys else "nicely trust"
-        raise Denied(flaw.rule, flaw.message, another if flaw.field == "harness" else enrol)
+        if not (is_owner and flaw.still_an_owner):
+            raise Denied(flaw.rule, flaw.message, another if flaw.field == "harness" else None)
+    if not (is_owner or options.again):
+        _refuse_if_only_an_owner_helps(report)
     if harness:
         return Session("", name, harness.version())
     if not (options.command or options.person):
         message = "With no command, `shell` asks a person, and that needs a terminal."
         raise UsageError("no-terminal", message, _WITH_A_COMMAND)
     return _shell(report, options)
+
+
+def _not_enrolled(report: Report, key: str) -> Denied:
+    policy, message = (
+        report.verdict.case.policy,
+        f"The reviewer's key is not in trunk's policy: {key}",
+    )
+    if not _is_proposed(report, key):
+        return Denied(
+            "reviewer-unauthorized", message, None if policy.distinct_keys else "nicely trust"
+        )
+    owners = [name for names, _ in paths.needs(policy, [FILE]).owners for name in names]
+    message += (
+        f"\nYour {FILE} adds it, but it counts only once that change is on trunk. Commit and push "
+        f"the change, and have it reviewed with the key {' or '.join(owners or policy.reviewers)}."
+    )
+    return Denied("reviewer-unauthorized", message, "nicely push")
+
+
+def _is_proposed(report: Report, key: str) -> bool:
+    file = (report.snapshot.repo.root or report.snapshot.repo.git_dir) / FILE
+    return file.is_file() and key.encode() in file.read_bytes()
+
+
+def _refuse_if_only_an_owner_helps(report: Report) -> None:
+    """An owner's review is one of those that a round needs, so another's may add nothing."""
+    verdict, policy = report.verdict, report.verdict.case.policy
+    missing, lacks = verdict.problem("owner-missing"), verdict.rounds[-1].lacks
+    approving = {policy.keys[key] for key in policy.approving_keys}
+    by_owners = int(any(approving.issuperset(owners) for owners, _ in lacks.owners))
+    if missing and lacks.reviews <= by_owners and not awaits_a_reviewer(verdict):
+        message = f"{missing.message} A review with your key would add nothing, so none was run."
+        step = "ask an owner to review it" if report.snapshot.pull else "push, and ask an owner"
+        fix = None if report.snapshot.pull else "nicely push"
+        raise Denied(missing.rule, f"{message} Now {step}; --again reviews all the same.", fix)
 
 
 def _shell(report: Report, options: ReviewOptions) -> Session:

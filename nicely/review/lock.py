@@ -23,6 +23,16 @@ class Turn:
         return self.wanted.read_text() != self.head
 
 
+def is_running(repo: Repo, head: str) -> bool:
+    """Return whether a review of that head is under way in this clone."""
+    for wanted in (repo.state / "locks").glob("*.wanted"):
+        if wanted.read_text() == head:
+            if not locks.take_if_free(lock := locks.lock(wanted.with_suffix(""))):
+                return True
+            lock.release()
+    return False
+
+
 @contextmanager
 def turn(repo: Repo, name: str, head: str, progress: Callable[[str], None]) -> Iterator[Turn]:
     """Wait for the branch's lock. Its holder stops itself on seeing that another head is wanted."""

@@ -13,6 +13,7 @@ from nicely.git.run import git
 from nicely.system import limits
 
 DIFF, SINCE, FILES = "round.diff", "since-last-review.diff", "changed-files.txt"
+BRANCH = "whole-branch.diff"
 _DIFF_TREE = ("-c", "core.quotePath=false", "diff-tree", "-r", "--ignore-submodules=none")
 _SUBMODULE = 0o160000
 _CONTROL = bytes(set(range(32)) - set(b"\t\n\f\r\x1b"))
@@ -30,9 +31,20 @@ class Material:
     """The changed paths whose new content cannot be shown as text, each with what it is."""
     text: list[str]
     """The paths that hold text although Git would call them binary."""
+    branch: Diff | None
+    """The whole branch's diff, if the round is only the top of a chain."""
+    seen: str | None
+    """The tree that an earlier review has read, as it would be on today's base."""
+
+    @property
+    def trees(self) -> list[str]:
+        diffs = filter(None, [self.diff, self.branch])
+        return [*(tree for each in diffs for tree in each[:2]), *filter(None, [self.seen])]
 
 
-def survey(history: GitHistory, diff: Diff, exclude: Sequence[str]) -> Material:
+def survey(
+    history: GitHistory, diff: Diff, exclude: Sequence[str], branch: Diff | None, seen: str | None
+) -> Material:
     """Sort the changed paths by whether, and how, a reviewer can be shown them."""
     changes, excluded = history.changes(diff.old, diff.new), set[str]()
     if exclude:
@@ -47,10 +59,12 @@ def survey(history: GitHistory, diff: Diff, exclude: Sequence[str]) -> Material:
             text.append(path)
         elif new:
             unreadable[path] = obstacle
-    return Material(diff, exclude, sorted(excluded), dict(sorted(unreadable.items())), text)
+    return Material(
+        diff, exclude, sorted(excluded), dict(sorted(unreadable.items())), text, branch, seen
+    )
 
 
-def write(material: Material, checkout: Path, folder: Path, previous: str | None) -> None:
+def write(material: Material, checkout: Path, folder: Path) -> None:
     """Write the whole diff, every changed path whether excluded or not, and what is new."""
     old, new, paths = material.diff.old, material.diff.new, _pathspecs(material.exclude)
     with open(checkout / ".git/info/attributes", "a", encoding="ascii") as attributes:
@@ -61,8 +75,10 @@ def write(material: Material, checkout: Path, folder: Path, previous: str | None
 
     diff(DIFF, "-p", "-M", old, new, "--", *paths)
     diff(FILES, "--name-status", old, new)
-    if previous:
-        diff(SINCE, "-p", "-M", previous, "HEAD", "--", *paths)
+    if material.branch:
+        diff(BRANCH, "-p", "-M", material.branch.old, material.branch.new, "--", *paths)
+    if material.seen:
+        diff(SINCE, "-p", "-M", material.seen, "HEAD", "--", *paths)
 
 
 def _obstacle(history: GitHistory, file: File | None) -> str | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from nicely.gate.policy import FILE
 from nicely.review.answer import schema
-from nicely.review.material import DIFF, FILES, SINCE
+from nicely.review.material import BRANCH, DIFF, FILES, SINCE
 from nicely.review.request import Request
 from nicely.system import limits
 
@@ -16,12 +16,11 @@ _TASK = """\
 You are the reviewer of a change that someone else wrote. Your answer is signed and decides whether
 it may merge. You can read files; you cannot change or run anything.
 
-The change is {base}..{head}, and the diff below is all that merging it would do. The repository at
-its head is in {checkout}.
+The change is {base}..{head}. The repository at its head is in {checkout}.
 
 # How to review
 
-1. Read the whole diff. Then open the changed files, their callers and their tests in the checkout:
+1. Read the diff below. Then open the changed files, their callers and their tests in the checkout:
    most defects lie where new code meets old.
 2. Judge it against each rubric below, and against nothing else.
 3. Report only what this change introduces or makes worse, and only after you have checked it in the
@@ -47,6 +46,21 @@ Rule on every one by its `id`; an item that you leave out stays open. Check the 
   `stands`. Do not report it again as a new finding.
 - A `contest` is an author's argument against the finding that it names. Rule `resolved` if the
   argument is right and `stands` if it is not. If that finding is open too, rule on it as well."""
+
+_CHAIN = """\
+The branch's earlier commits are approved, so this diff starts after them. If you need the whole
+branch's diff, it is in {path}."""
+
+_SINCE = """\
+# What changed since the last review
+
+An earlier review read this change, so only what is new is shown here. Look hardest at that. You
+answer for the whole change, whose diff is in {path}; in the rest, raise only what is serious."""
+
+_ONLY_REBASED = """\
+The change itself is the same, but the code under it may have moved on. Check that it still fits."""
+
+_WAIVED = "A maintainer has waived these findings. Do not report them again."
 
 _UNREADABLE = """\
 The diff cannot show the content of these files. If one of them should be text, or could run, report
@@ -85,6 +99,8 @@ def write(request: Request, checkout: Path, material: Path) -> str:
         )
     if fields["open"]:
         parts += [_OPEN, data(json.dumps(fields["open"], indent=1, ensure_ascii=False))]
+    if fields["waived"]:
+        parts += [_WAIVED, data("\n".join(fields["waived"]))]
     subjects = "\n".join(
         f"{commit['sha'][:10]} {commit['subject'][:200]}" for commit in fields["commits"]
     )
@@ -92,18 +108,22 @@ def write(request: Request, checkout: Path, material: Path) -> str:
         "# What the author says",
         data(f"{fields['description'] or ''}\n\n{subjects}".strip()),
     ]
-    parts += ["# Changed files", file(FILES), "# The diff"]
     if fields["exclude"]:
         parts.append(
             f"The project leaves these paths out of review: {', '.join(fields['exclude'])}"
         )
     if unreadable := "\n".join(f"{u['path']}: {u['reason']}" for u in fields["unreadable"][:1000]):
         parts += [_UNREADABLE, data(unreadable)]
-    parts.append(file(DIFF))
-    if (material / SINCE).exists():
-        parts.append(
-            f"# Since the last review, of {fields['previous_head']}\n\nLook hardest here. In code "
-            "that has not changed since then, raise only what is serious."
-        )
-        parts.append(file(SINCE))
+    news = (material / SINCE).stat().st_size if request.material.seen else None
+    if news is not None and news < (material / DIFF).stat().st_size:
+        parts += [_SINCE.format(path=material / DIFF), file(SINCE) if news else _ONLY_REBASED]
+    else:
+        parts += [
+            "# Changed files",
+            file(FILES),
+            "# The diff: all that merging would do",
+            file(DIFF),
+        ]
+    if request.material.branch:
+        parts.append(_CHAIN.format(path=material / BRANCH))
     return "\n\n".join([*parts, _ANSWER, json.dumps(schema(request.rubrics))]) + "\n"

@@ -5,24 +5,27 @@ import json
 from pathlib import Path
 from typing import Any
 
-from nicely.gate.verdict import CLAIM, Verdict
+from nicely.check.grounds import waivers
+from nicely.gate.verdict import Verdict
 from nicely.receipts.record import HEADING
 from nicely.receipts.types import Ruling
 from nicely.review.result import Result
 from nicely.system import home
 from nicely.system.text import count, short
 from nicely.ui import remedies, reports
-from nicely.ui.markdown import block, brief, code, finding
+from nicely.ui.markdown import block, brief, code, finding, waiver
 
 
 def as_json(result: Result) -> dict[str, Any]:
     verdict, signed = result.verdict, result.signed
     report = {
         "schema": 1,
-        "ok": result.state == "approved",
-        "claim": CLAIM,
+        "ok": result.state in ("approved", "needless"),
+        **reports.grounds_as_json(verdict),
         "state": result.state,
-        "base": signed.receipt.base if signed else (result.request or {})["base"],
+        "base": signed.receipt.start
+        if signed
+        else (result.request or {}).get("base", verdict.base),
         "head": signed.receipt.commit if signed else verdict.head,
         "policy_changed": verdict.changes_policy,
         "notices": [*verdict.notices, *result.notices],
@@ -39,7 +42,7 @@ def as_json(result: Result) -> dict[str, Any]:
         "reasons": [flaw.message for flaw in result.flaws],
         **review.answer.model_dump(),
         "findings": [{"id": f.id, **f.model_dump()} for f in review.answer.findings],
-        **reports.unread_as_json(review),
+        **reports.unread_as_json([review]),
         "dropped": review.dropped,
         "cost": review.cost.model_dump(),
     }
@@ -67,10 +70,9 @@ def markdown(result: Result) -> str:
     review, reasons = result.signed.receipt, [flaw.message for flaw in result.flaws]
     said = review.answer
     facts = [f"{review.harness} session {code(review.session)}", reports.spent(review.cost)]
-    span = f"{short(review.base)}..{short(review.commit)}"
     parts = [
         f"{HEADING}{result.state}",
-        f"{code(span)} ({count(len(review.commits), 'commit')}), {', '.join(filter(None, facts))}",
+        f"{code(reports.span(review))}, {', '.join(filter(None, facts))}",
         *(block(text) for text in (*reasons, said.summary) if text.strip()),
     ]
     if said.verdicts:
@@ -79,9 +81,12 @@ def markdown(result: Result) -> str:
     parts += map(finding, said.findings)
     for ruling in said.rulings:
         parts += [_ruled(ruling, result.verdict), block(ruling.reason)]
-    parts += [f"Not shown, as {why}: {code(paths)}" for why, paths in reports.unread(review)]
+    parts += [f"Not shown, as {why}: {code(paths)}" for why, paths in reports.unread([review])]
     if review.dropped:
         parts.append(f"{count(review.dropped, 'invalid item')} dropped from the answer.")
+    if review.chain:
+        parts.append(f"It rests on {count(len(review.chain), 'round')} that had passed below it.")
+    parts += map(waiver, waivers(result.verdict))
     return "\n\n".join(parts)
 
 

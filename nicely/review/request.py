@@ -4,14 +4,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from nicely.check.history import GitHistory
-from nicely.gate import filing, replay
-from nicely.gate.policy import BUILT_IN_RUBRICS, FILE
+from nicely.gate import chains, filing, replay
+from nicely.gate.policy import BUILT_IN_RUBRICS, EDIT, FILE
 from nicely.gate.standards import Policies
 from nicely.gate.verdict import Verdict
 from nicely.receipts.types import Finding
-from nicely.review import material
+from nicely.review import earlier, material
 from nicely.review.material import Material
 from nicely.system import limits
+from nicely.system.errors import Denied
 from nicely.system.text import plain
 
 
@@ -20,8 +21,6 @@ class Request:
     fields: dict[str, Any]
     """The request as a `shell` reviewer reads it."""
     material: Material
-    shortfalls: list[str]
-    """Why any review of it can only be advisory."""
 
     @property
     def rubrics(self) -> list[str]:
@@ -32,49 +31,54 @@ class Request:
         return {item["id"]: item["kind"] for item in self.fields["open"]}
 
 
-def build(history: GitHistory, whole: Verdict, shown: Verdict, description: str | None) -> Request:
-    """`whole` says what is open. `shown` gives the range, which `--base` may have narrowed."""
-    round, policy, enrolled = shown.round, shown.round.standards.policy, whole.case.policy.keys
-    context, shortfalls = _context(history, shown)
-    files = material.survey(history, replay.reviewers_diff(shown.case), policy.exclude)
-    earlier = [s.receipt for s in whole.case.reviews if s.receipt.key in enrolled]
+def build(
+    history: GitHistory, verdict: Verdict, description: str | None, *, again: bool
+) -> Request:
+    """Return the request for head's own round, given its fresh verdict."""
+    case, round, policy = verdict.case, verdict.round, verdict.round.standards.policy
+    base, commits, branch = round.base, round.commits, None
+    if round.chain:
+        base, branch = round.chain[-1].head, replay.reviewers_diff(case)
+        commits = commits[commits.index(base) + 1 :]
+    seen = None if again or verdict.counts else earlier.already_read(history, case, commits)
+    files = material.survey(history, replay.shown_diff(case), policy.exclude, branch, seen)
+    enrolled = [s.receipt for s in case.reviews if s.receipt.key in case.policy.keys]
     subject = history.repo.objects.subject
     fields = {
-        "base": round.base,
+        "base": base,
         "head": round.head,
-        "previous_head": next((r.commit for r in reversed(earlier) if r.completed), None),
+        "branch_base": round.base,
+        "previous_head": next((r.commit for r in reversed(enrolled) if r.completed), None),
         "rubrics": [
             {"name": name, "guidance": guidance}
             for name, guidance in (policy.rubrics or BUILT_IN_RUBRICS).items()
         ],
-        "open": _open_items(whole),
-        "commits": [{"sha": sha, "subject": plain(subject(sha))} for sha in round.commits],
-        "policy_changed": shown.changes_policy,
-        "context": context,
+        "open": _open_items(verdict),
+        "waived": [tracked.title for tracked in verdict.findings.values() if tracked.waived_by],
+        "commits": [{"sha": sha, "subject": plain(subject(sha))} for sha in commits],
+        "policy_changed": verdict.changes_policy and FILE in chains.next_paths(case),
+        "context": _context(history, verdict),
         "exclude": policy.exclude,
         "excluded": list(map(plain, files.excluded)),
         "unreadable": [{"path": plain(p), "reason": why} for p, why in files.unreadable.items()],
-        "min_confidence": whole.case.policy.min_confidence,
+        "min_confidence": case.policy.min_confidence,
         "description": description,
     }
-    return Request(fields, files, shortfalls)
+    return Request(fields, files)
 
 
-def _context(history: GitHistory, verdict: Verdict) -> tuple[list[dict[str, str]], list[str]]:
-    """Return the context documents, and a sentence for each one that cannot be given."""
-    round = verdict.round
-    before, after = map(Policies(history).valid_at, (round.base or round.head, verdict.head))
-    delisted = before.documents.keys() - after.documents.keys() if before and after else set()
-    context, shortfalls = [], []
-    for path, file in round.standards.documents.items():
+def _context(history: GitHistory, verdict: Verdict) -> list[dict[str, str]]:
+    """Return the context documents. Only a round that mends one may be reviewed without it."""
+    proposed, context = Policies(history).valid_at(verdict.head), []
+    for path, file in verdict.round.standards.documents.items():
         data = history.content(file, limits.CONTEXT_DOCUMENT) if file else None
         if data is not None:
             context.append({"path": path, "text": data.decode("utf-8-sig", errors="replace")})
-        elif path not in delisted:
+        elif proposed is None or proposed.documents.get(path, "delisted") == file:
             fault = f"over {limits.show(limits.CONTEXT_DOCUMENT)}" if file else "missing from trunk"
-            mend = f"Only a round that takes it out of `context` in {FILE} can count."
-            shortfalls.append(f"The context document {path} is {fault}. {mend}")
-    return context, shortfalls
+            mend = f"Mend it, or take it out of `context` in {FILE}."
+            raise Denied("policy-invalid", f"The context document {path} is {fault}. {mend}", EDIT)
+    return context
 
 
 def _open_items(verdict: Verdict) -> list[dict[str, Any]]:

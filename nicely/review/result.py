@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 from nicely.check.report import Report
-from nicely.gate import counting
+from nicely.gate import chains, counting
 from nicely.gate.verdict import Verdict
 from nicely.receipts.lines import Signed
 from nicely.receipts.types import Review
 from nicely.system.errors import NicelyError
 
-_EXIT_CODES = {"approved": 0, "dry-run": 0, "blocked": 1, "advisory": 1, "incomplete": 3}
+State = Literal["approved", "blocked", "advisory", "incomplete", "needless", "dry-run"]
+_EXIT_CODES = {"blocked": 1, "advisory": 1, "incomplete": 3}
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Result:
     report: Report
     """The gate's report, with the review filed."""
     signed: Signed[Review] | None = None
+    """None in a dry run, and where head is exempt or waived."""
     request: dict[str, Any] | None = None
     """For a dry run, which has no review."""
     reused: bool = False
@@ -40,12 +42,17 @@ class Result:
 
     @property
     def flaws(self) -> list[counting.Flaw]:
-        return counting.flaws(self.verdict.case, self.signed.receipt) if self.signed else []
+        if self.signed is None:
+            return []
+        case, review = self.verdict.case, self.signed.receipt
+        name = case.policy.keys.get(review.key)
+        is_owner = any(name in entry.owners for entry in case.policy.paths)
+        return [f for f in chains.flaws(case, review) if not (is_owner and f.still_an_owner)]
 
     @property
-    def state(self) -> Literal["approved", "blocked", "advisory", "incomplete", "dry-run"]:
+    def state(self) -> State:
         if self.signed is None:
-            return "dry-run"
+            return "dry-run" if self.request else "needless"
         if not self.signed.receipt.completed:
             return "incomplete"
         if self.flaws:
@@ -54,7 +61,7 @@ class Result:
 
     @property
     def exit_code(self) -> int:
-        return self.error.exit_code if self.error else _EXIT_CODES[self.state]
+        return self.error.exit_code if self.error else _EXIT_CODES.get(self.state, 0)
 
 
 def awaits_a_reviewer(verdict: Verdict) -> bool:

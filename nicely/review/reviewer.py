@@ -46,17 +46,13 @@ def ask(
     repo: Repo, request: Request, options: ReviewOptions, who: Session, watch: process.Supervision
 ) -> ReviewerOutput:
     """Run the reviewer. A harness's session comes from its start hook, and `shell`'s from `who`."""
-    fields = request.fields
-    previous = fields["previous_head"]
-    if previous == fields["head"] or not (previous and repo.objects.has(previous)):
-        previous = None
     with checkout.scratch() as scratch:
         tree, files = scratch / "checkout", scratch / "material"
         files.mkdir()
         (scratch / "harness").mkdir()
-        compared = [*request.material.diff[:2], *filter(None, [previous])]
-        checkout.make(repo, tree, fields["head"], *compared, symlinks=who.harness == SHELL)
-        material.write(request.material, tree, files, previous)
+        head, compared = request.fields["head"], request.material.trees
+        checkout.make(repo, tree, head, *compared, symlinks=who.harness == SHELL)
+        material.write(request.material, tree, files)
         if who.harness == SHELL:
             output = _shell(Start(who.id, who.source), request, options, scratch, watch)
         else:
@@ -84,7 +80,10 @@ def _shell(
         assert options.person
         return ReviewerOutput(start, Outcome(options.person(request, diff)))
     command = Command(_own_command(options.command), cwd=scratch / "checkout")
-    stdin = json.dumps(request.fields | {"diff": str(diff)}) + "\n"
+    names = {"diff": material.DIFF, "since_diff": material.SINCE, "branch_diff": material.BRANCH}
+    files = {field: diff.with_name(name) for field, name in names.items()}
+    paths = {field: str(file) if file.exists() else None for field, file in files.items()}
+    stdin = json.dumps(request.fields | paths) + "\n"
     done = process.run(command, harnesses.environment_for_others(), stdin, scratch, watch)
     failed = f"The command exited with {done.exit_code}." if done.exit_code else None
     return ReviewerOutput(start, Outcome(done.stdout, done.stopped or failed), done.interrupted)

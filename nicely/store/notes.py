@@ -4,6 +4,7 @@ A key is a commit's ID, or an entry of the index. Stock git reshapes the fan-out
 its own edits, so a note is read at every depth.
 """
 
+import io
 import re
 from collections.abc import Iterable, Mapping, Set
 from functools import cached_property
@@ -63,13 +64,14 @@ class Notes:
         return other is not None and str(self.objects.raw.merge_base(self.tip, other)) == other
 
     def lines(self, key: str) -> set[bytes]:
+        """Return a note's lines. Only one of nothing but valid receipts may pass the limit."""
         found: set[bytes] = set()
         for blob in self.blobs(key).values():
-            if self.objects.size(blob) > limits.NOTE:
-                raise _too_large(key)
             note = self.objects.data(blob)
-            if note.count(b"\n") > limits.NOTE_LINES:
-                raise _too_large(key)
+            if len(note) > limits.NOTE or note.count(b"\n") > limits.NOTE_LINES:
+                each = (line.strip() for line in io.BytesIO(note))
+                if not all(receipts_among([line], key) for line in each):
+                    raise _too_large(key)
             found |= lines.split(note)
         return found
 

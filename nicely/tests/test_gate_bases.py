@@ -10,8 +10,8 @@ from nicely.gate.landings import Landings
 from nicely.gate.policy import FILE
 from nicely.gate.trunk import Trunk
 from nicely.gate.verdict import Action
-from nicely.system.errors import Denied, UsageError
-from nicely.tests.rigs.gate import BUG, Repository, written
+from nicely.system.errors import UsageError
+from nicely.tests.rigs.gate import BUG, STRANGER, Repository, written
 
 A, B, OTHER = {"a": ["one"]}, {"b": ["bug"]}, {"other": ["trunk"]}
 
@@ -37,10 +37,11 @@ def is_settled(repo, commit):
 def test_a_branch_cannot_bring_its_own_policy_once_trunk_has_had_one():
     repo = Repository()
     repo.land({FILE: None})
-    repo.commit({FILE: repo.policy()})
+    repo.commit(A)
     assert remedies(repo) == [Action.ADOPT]
-    with pytest.raises(Denied):
-        repo.audit()
+    repo.commit({FILE: repo.policy(keys={"stranger": STRANGER})})
+    repo.review(by=STRANGER)
+    assert repo.rules() == ["reviewer-unauthorized"]
 
 
 def test_a_link_is_no_policy(unadopted):
@@ -83,7 +84,7 @@ def test_a_review_from_a_named_base_counts_only_if_a_passing_round_ends_there(lo
     repo = written()
     if lower_is_reviewed:
         repo.review(repo.a)
-    repo.review(base=repo.a)
+    repo.review(changed={"base": repo.a, "commits": [repo.b], "base_named": True, "chain": []})
     repo.trunk = repo.b
     assert repo.audit(repo.b) == ["reviewed" if lower_is_reviewed else "gap"]
 
@@ -180,5 +181,5 @@ def test_the_log_tells_legacy_gaps_and_blocked_branches_from_reviewed_work():
         "legacy",
         "gap",
         "reviewed",
-        "unreviewed",
+        "blocked",
     ]

@@ -7,10 +7,11 @@ import pytest
 from nicely.gate import changes, filing, replay
 from nicely.gate.accounts import Accounts
 from nicely.gate.judge import Target
+from nicely.gate.verdict import CLAIM
 from nicely.receipts import lines
 from nicely.tests.rigs import histories
 from nicely.tests.rigs.gate import ALICE, BOB, Repository, finding
-from nicely.tests.rigs.histories import FILES, FULL, STYLES
+from nicely.tests.rigs.histories import FILES, FULL, POLICIES, STYLES
 
 pytestmark = pytest.mark.soak
 
@@ -18,8 +19,8 @@ pytestmark = pytest.mark.soak
 class MemoryWorld:
     """Git's operations on trees in memory. Each records the sources that capture would."""
 
-    def __init__(self):
-        self.repo = Repository({**FILES, "README": ("Read me",)})
+    def __init__(self, policy):
+        self.repo = Repository({**FILES, "README": ("Read me",)}, **policy)
         self.history, self.objects = self.repo.history, self.repo.objects
         self.adoption, self._passes = self.repo.trunk, {}
 
@@ -95,19 +96,39 @@ class MemoryWorld:
         tree = changes.merged_tree(self.history, head, other)
         return tree and self._commit(tree, [head, other], [])
 
-    def review(self, head, key, new, upholds):
-        verdict = self.repo.verdict(head, afresh=True)
+    def review(self, head, key, new, upholds, again):
+        verdict = self.repo.verdict(head, afresh=True, lower=head if again else None)
         asked = filing.askable(verdict)
         self.repo.review(
             head,
+            again=again,
             by=ALICE if key == "first" else BOB,
             finds=[finding(text, *place) for text, place in sorted(new.items())],
             upholds=[id for id, found in asked.items() if found.title in upholds],
             resolves=[id for id, found in asked.items() if found.title not in upholds],
         )
         self._passes = {}
-        diff = replay.reviewers_diff(verdict.case)
-        return histories.net(*map(self.objects.read_tree, diff[:2]))
+        diff, chain = replay.shown_diff(verdict.case), verdict.round.chain
+        return chain and chain[-1].head, histories.net(*map(self.objects.read_tree, diff[:2]))
+
+    def waive(self, head, findings):
+        """Return the titles of the findings that were waived, or None if it was head."""
+        named = filing.askable(self.repo.verdict(head)) if findings else {}
+        self.repo.waive(*named, head=head)
+        self._passes = {}
+        return {found.title for found in named.values()} or None
+
+    def waived(self, head):
+        tracked = self.repo.verdict(head).findings.values()
+        return {each.finding.title for each in tracked if each.waived_by and each.finding}
+
+    def lacks_reviews(self, head):
+        return bool(self.repo.verdict(head).problem("reviews-too-few", "owner-missing"))
+
+    def grounds(self, head):
+        verdict = self.repo.verdict(head)
+        usual = "carried" if verdict.carried_from else "chained" if verdict.rounds[1:] else "plain"
+        return usual if verdict.claim == CLAIM else verdict.claim
 
     def passes(self, head):
         """The author's clone, which has every commit ever made, agrees with a fresh one."""
@@ -155,6 +176,11 @@ class MemoryWorld:
 @pytest.mark.parametrize("seed", range(8))
 def test_findings_hold_and_landings_stay_covered(seed, monkeypatch):
     monkeypatch.setattr(lines, "verify", lru_cache(4096)(lines.verify))  # each is read many times
-    counts = histories.run(MemoryWorld, 500 if FULL else 50, steps=25, first_seed=seed)
+    policy = POLICIES[seed % len(POLICIES)]
+    counts = histories.run(MemoryWorld, policy, 500 if FULL else 50, steps=25, first_seed=seed)
     happened = ["passes", "denials", *(f"landings by {style}" for style in STYLES)]
+    happened += ["chained landings", "waived landings"]
+    happened += ["carried landings"] * ("carry_approval" in policy) + ["exempt landings"] * (
+        "paths" in policy
+    )
     assert [name for name in happened if not counts[name]] == []

@@ -2,7 +2,7 @@
 
 import html
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from string import Template
 
@@ -22,12 +22,13 @@ def render(audit: Audit, name: str) -> str:
         "Covered": f"{int(covered * 1000) / 10:g}%",  # rounded down, so 100% means no gap
         "Commits": f"{total:,}",
         "Rounds": f"{len(rounds):,}",
+        "Exempt": f"{audit.states['exempt']:,}",
         "Gaps": f"{len(audit.gaps):,}",
         "Findings (required)": f"{sum(round.findings for round in rounds):,} ({required:,})",
         "Reported cost": f"${sum(costs):,.2f}" if costs else "none",
     }
     wrote = Counter(harness for round in rounds for harness in round.authors)
-    reviewed = Counter(round.reviewer for round in rounds)
+    reviewed = Counter(round.reviewer for round in rounds if round.reviewer)
     return Template(Path(__file__).with_suffix(".html").read_text(encoding="utf-8")).substitute(
         name=_text(name),
         tone="bad" if audit.gaps else "good",
@@ -50,6 +51,7 @@ def render(audit: Audit, name: str) -> str:
                 for id, title in round.resolved_unchanged.items()
             ),
         ),
+        exceptions=_table(["Commit", "Date", "What", "Why"], _exceptions(audit)),
         harnesses=_table(
             ["Harness", "Rounds written in", "Rounds reviewed"],
             ((harness, wrote[harness], reviewed[harness]) for harness in sorted(wrote | reviewed)),
@@ -75,7 +77,7 @@ def render(audit: Audit, name: str) -> str:
                     short(round.landed_from or ""),
                     f"{round.commits} ({round.taken} taken)" if round.taken else round.commits,
                     ", ".join(round.authors),
-                    round.reviewer,
+                    round.reviewer or "waived",
                     round.findings,
                     "" if round.cost_usd is None else f"${round.cost_usd:.2f}",
                 )
@@ -83,6 +85,23 @@ def render(audit: Audit, name: str) -> str:
             ),
         ),
     )
+
+
+def _exceptions(audit: Audit) -> Iterator[tuple[str, str, str, str]]:
+    for round in audit.rounds:
+        where = short(round.commit), round.date
+        yield from ((*where, "Waived", str(waived)) for waived in round.waivers)
+        if round.late:
+            yield *where, "Reviewed late", round.subject
+        if round.carried_from:
+            yield *where, "Carried", f"From {short(round.carried_from)}"
+    for move in audit.moves:
+        yield (
+            short(move.commit),
+            move.date,
+            "Boundary moved",
+            f"{short(move.old)} to {short(move.new)}",
+        )
 
 
 def _coverage(audit: Audit) -> str:

@@ -2,11 +2,12 @@
 
 import contextlib
 
+from nicely.check.grounds import grounds, waivers
 from nicely.check.report import Report
 from nicely.forges import ci
 from nicely.system.text import count, short
 from nicely.ui import reports
-from nicely.ui.markdown import block, code
+from nicely.ui.markdown import block, code, waiver
 
 _MOST_PROBLEMS = 50
 
@@ -15,7 +16,7 @@ def write(outcome: Report) -> None:
     if (file := ci.summary_file()) is None:
         return
     report = reports.as_json(outcome)
-    title = "reviewed by a different recorded session" if outcome.ok else "not signed off"
+    title = code(grounds(outcome.verdict)) if outcome.ok else "not signed off"
     sessions = [("Author", who) for who in report["authors"]] + [("Reviewer", report["reviewer"])]
     facts = [
         f"- Head {code(report['head'])}, {count(report['commits'], 'commit')}",
@@ -28,7 +29,7 @@ def write(outcome: Report) -> None:
         *(f"- Taken: {code(short(sha))}" for sha in report["taken"][:_MOST_PROBLEMS]),
         *(f"- {code(notice)}" for notice in report["notices"]),
     ]
-    parts = [f"## nicely: {title}", "\n".join(facts)]
+    parts = [f"## nicely: {title}", "\n".join(facts), *map(waiver, waivers(outcome.verdict))]
     for problem in report["problems"][:_MOST_PROBLEMS]:
         heading = f"**{problem['rule']}** at {code(short(problem['commit']))}."
         parts += [f"{heading} Fix: {code(problem['fix'])}", block(problem["message"])]

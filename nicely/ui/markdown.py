@@ -3,6 +3,7 @@
 import re
 import textwrap
 
+from nicely.check.grounds import Waived
 from nicely.receipts.types import Finding
 from nicely.system.text import one_line, plain
 
@@ -18,6 +19,10 @@ def finding(found: Finding) -> str:
     place = f" at {code(found.place)}" if found.place else ""
     heading = f"**{weight} finding `{found.id}`**{place} ({code(found.rubric)})"
     return heading + "\n\n" + block(f"{found.title}\n\n{found.detail}")
+
+
+def waiver(said: Waived) -> str:
+    return f"**Waived by {code(said.by)}**: {said.what}. This is no review.\n\n{block(said.reason)}"
 
 
 def code(text: str) -> str:

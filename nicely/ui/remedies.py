@@ -14,6 +14,7 @@ _FIXED = {
     Action.START_SESSION: "nicely author shell",
     Action.STASH: "git stash",
     Action.STAGE_AND_STASH: "git add -u && git stash",
+    Action.UPDATE_SUBMODULES: "git stash && git submodule update --recursive",
     Action.EDIT_POLICY: policy.EDIT,
 }
 
@@ -23,6 +24,8 @@ def command(remedy: Remedy, snapshot: Snapshot) -> str:
     match remedy.action:
         case Action.REVIEW:
             return _aimed(f"nicely review {installed(remedy.harnesses)}", snapshot)
+        case Action.CONTEST:
+            return _checked_out(f'nicely contest {remedy.finding} -m "why"', snapshot)
         case Action.TAKE | Action.REBASE:
             return _aimed("nicely take", snapshot)
         case Action.MOVE_BOUNDARY:
@@ -64,6 +67,12 @@ def _aimed(line: str, snapshot: Snapshot) -> str:
     options = ["--pr", str(pull.number)] if pull else []
     if (base := release or question.base) and not (pull and release):
         options += ["--base", base]
-    elsewhere = question.revision and not pull and snapshot.head != snapshot.repo.find("HEAD")
-    switch = f"git switch --detach {snapshot.head} && " if elsewhere else ""
-    return f"{switch}{line} {shlex.join(options)}".rstrip()
+    line = f"{line} {shlex.join(options)}".rstrip()
+    return line if pull else _checked_out(line, snapshot)
+
+
+def _checked_out(line: str, snapshot: Snapshot) -> str:
+    """Put a switch to the judged commit before a command that works on HEAD."""
+    named = snapshot.question.revision or snapshot.pull
+    elsewhere = named and snapshot.head != snapshot.repo.find("HEAD")
+    return f"git switch --detach {snapshot.head} && {line}" if elsewhere else line

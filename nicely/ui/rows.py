@@ -6,7 +6,11 @@ from nicely.check.log import Row
 from nicely.system.text import short
 from nicely.ui.output import Part
 
-_COLOURS = {"reviewed": "green", "landed": "green", "gap": "red", "unreviewed": "yellow"}
+_COLOURS = {
+    **dict.fromkeys(("reviewed", "landed", "carried"), "green"),
+    **dict.fromkeys(("gap", "blocked"), "red"),
+    **dict.fromkeys(("unreviewed", "waived"), "yellow"),
+}
 
 
 def columns(rows: Sequence[tuple[Row, str]]) -> list[list[Part]]:

@@ -2,13 +2,14 @@
 
 from typing import Any
 
+from nicely.check import grounds
 from nicely.check.show import Shown
 from nicely.check.snapshot import Snapshot
-from nicely.receipts.types import Authorship, Contest, Lines, Review
-from nicely.system.text import count, one_line, short
+from nicely.receipts.types import Authorship, Contest, Lines, Review, Waiver
+from nicely.system.text import one_line, short
 from nicely.ui import remedies, verdicts
 from nicely.ui.output import say
-from nicely.ui.reports import spent, unread
+from nicely.ui.reports import span, spent, unread
 from nicely.ui.verdicts import paragraph, session
 
 
@@ -28,12 +29,24 @@ def as_json(frozen: Snapshot, shown: Shown) -> dict[str, Any]:
 def tell(frozen: Snapshot, shown: Shown) -> None:
     if row := shown.row:
         say((row.commit, "yellow"), f" {one_line(row.subject)}")
-        state = f"landed from {row.landed_from}" if row.landed_from else row.state
-        say("  ", (state, "bold"), ", taken from an unrecorded commit" if row.taken else "")
+        state = (
+            f"{row.state} from {row.landed_from}"
+            if row.state in ("landed", "carried")
+            else row.state
+        )
+        say(
+            "  ",
+            (state, "bold"),
+            " late" * row.late,
+            ", taken from an unrecorded commit" * row.taken,
+        )
+        for excused in row.waivers:
+            say(f"  Waived: {excused}")
         if row.state != "legacy" and not row.editors:
             say("  Who wrote it is unknown: no recorded edit is in it.")
     if (tracked := shown.finding) and tracked.finding:
         state = "open" if tracked.open else "resolved" if tracked.finding.required else "optional"
+        state = "waived" if tracked.waived_by else state
         verdicts.finding(tracked.id, tracked.finding, state)
     for signed in shown.receipts:
         receipt = signed.receipt
@@ -46,6 +59,9 @@ def tell(frozen: Snapshot, shown: Shown) -> None:
             _author(receipt)
         elif isinstance(receipt, Review):
             _review(receipt, with_findings=tracked is None)
+        elif isinstance(receipt, Waiver):
+            say(f"  of {grounds.what(receipt)}, by the key {receipt.key}")
+            paragraph(receipt.reason, 4)
         elif isinstance(receipt, Contest):
             say(f"  of finding {receipt.finding}, by the key {receipt.key}")
             paragraph(receipt.text, 4)
@@ -94,18 +110,19 @@ def _lines(lines: Lines | None) -> None:
 
 
 def _review(review: Review, *, with_findings: bool) -> None:
-    span = f"{short(review.base)}..{short(review.commit)} ({count(len(review.commits), 'commit')})"
     say(
         "  "
         + ", ".join(
-            filter(None, [session(review.harness, review.session), span, spent(review.cost)])
+            filter(
+                None, [session(review.harness, review.session), span(review), spent(review.cost)]
+            )
         )
     )
     say(
         "  "
         + ", ".join(f"{verdict.rubric}: {verdict.verdict}" for verdict in review.answer.verdicts)
     )
-    for label, paths in unread(review):
+    for label, paths in unread([review]):
         say(f"  {label}: {paths}")
     for shortfall in review.shortfalls:
         say(("  does not count: ", "red"), shortfall)

@@ -4,9 +4,10 @@ import textwrap
 from collections.abc import Sequence
 from itertools import groupby
 
+from nicely.check.grounds import grounds, waivers
 from nicely.check.report import Report
 from nicely.check.snapshot import Snapshot
-from nicely.gate.verdict import Problem
+from nicely.gate.verdict import Action, Problem, Verdict
 from nicely.git.objects import Objects
 from nicely.receipts.types import Finding
 from nicely.system.text import count, one_line, short
@@ -14,6 +15,10 @@ from nicely.ui import remedies, reports
 from nicely.ui.output import BAD, GOOD, complain, notes, say
 
 _MOST_LISTED = 10
+_ADVICE = {
+    Action.CONTEST: "Commit a fix, and then review. If the finding is wrong, contest it.",
+    Action.REVIEW: "It stays open until a review rules on it, so commit any fix first.",
+}
 
 
 def session(harness: str, id: str) -> str:
@@ -28,23 +33,25 @@ def report(result: Report, passed: str, denied: str) -> None:
     frozen, verdict = result.snapshot, result.verdict
     case, round, objects = verdict.case, verdict.round, frozen.repo.objects
     span = short(verdict.head)
-    if round.base:
-        span = f"{short(round.base)}..{short(round.head)} ({count(len(round.commits), 'commit')})"
+    if verdict.base:
+        head = verdict.head if verdict.carried_onto else round.head
+        span = f"{short(verdict.base)}..{short(head)} ({count(len(verdict.commits), 'commit')})"
     if verdict.problems:
         say(BAD, (denied, "bold"), f": {count(len(verdict.problems), 'problem')} in {span}")
         problems(frozen, verdict.problems)
     elif result.error:
         say(BAD, (denied, "bold"), f": {span} passes, but that is not published")
     else:
-        say(GOOD, (passed, "bold"), f": {span}, reviewed by a different recorded session")
+        say(GOOD, (passed, "bold"), f": {span}, {grounds(verdict)}")
     rows = []
-    if verdict.ok and (review := verdict.review):
+    if verdict.ok:
         authors = dict.fromkeys(session(author.harness, author.session) for author in case.authors)
         rows += [("author", author) for author in authors]
-        rows.append(("reviewer", session(review.receipt.harness, review.receipt.session)))
-        if case.policy.distinct_keys:
+        rows += [("reviewer", text) for text in capped(_reviewers(verdict))]
+        if case.policy.distinct_keys and verdict.counts and (review := verdict.review):
             rows.append(("review key", f"{case.policy.keys[review.receipt.key]}, review-only"))
-        rows += reports.unread(review.receipt)
+        rows += reports.unread(reports.reviews(verdict))
+    rows += [("waived", str(waived)) for waived in waivers(verdict)]
     rows += [
         ("resolved", f"{tracked.id} with no change of code: {one_line(tracked.title)}")
         for tracked in verdict.resolved_unchanged
@@ -59,6 +66,16 @@ def report(result: Report, passed: str, denied: str) -> None:
     notes([*verdict.notices, *result.notices])
     if result.error:
         complain(result.error)
+
+
+def _reviewers(verdict: Verdict) -> list[str]:
+    """Return who reviewed each round, head's first. In a chain, each comes with its commits."""
+    return [
+        session(signed.receipt.harness, signed.receipt.session)
+        + f", {short(round.base)}..{short(round.head)}" * (len(verdict.rounds) > 1)
+        for round in reversed(verdict.rounds)
+        for signed in round.reviews
+    ]
 
 
 def table(rows: Sequence[tuple[str, object]]) -> None:
@@ -78,6 +95,7 @@ def problems(frozen: Snapshot, found: Sequence[Problem]) -> None:
         for problem in () if lines else alike:
             label = f"{problem.id} on {short(problem.commit)}" if problem.id else problem.field
             lines.append(f"{label}: {one_line(problem.message)}")
+        lines += filter(None, [_ADVICE.get(remedy.action) if rule == "finding-open" else None])
         say()
         for index, line in enumerate(lines):
             say((f"  {rule if index == 0 else '':<{width}}", "red"), line)

@@ -6,9 +6,9 @@ from functools import cache
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from nicely.gate import filing, replay
+from nicely.gate import filing
 from nicely.gate.accounts import Accounts
-from nicely.gate.judge import Target, judge, judge_part
+from nicely.gate.judge import Target, judge, judge_gap
 from nicely.receipts import lines
 from nicely.receipts.signatures import Signer
 from nicely.receipts.types import (
@@ -69,14 +69,20 @@ class Repository:
         self.trunk = self.head = self.boundary
         self.trunk = self.commit({".nicely.toml": self.policy(**settings)}, recorded=False)
 
-    def policy(self, keys=None, **settings):
+    def policy(self, keys=None, maintainers=("alice",), paths=(), **settings):
         keys = keys or {"alice": ALICE, "bob": BOB, "ci": CI}
         return [
             *(f"{k} = {json.dumps(v)}" for k, v in {"boundary": self.boundary, **settings}.items()),
             "[reviewers]",
             *(
-                f'{name} = {{public_key = "{key.key}", review_only = {str(key is CI).lower()}}}'
+                f'{name} = {{public_key = "{key.key}", review_only = {str(key is CI).lower()},'
+                f" maintainer = {str(name in maintainers).lower()}}}"
                 for name, key in keys.items()
+            ),
+            *(
+                line
+                for entry in paths
+                for line in ("[[paths]]", *(f"{k} = {json.dumps(v)}" for k, v in entry.items()))
             ),
         ]
 
@@ -119,21 +125,29 @@ class Repository:
         states = {commit: account.state for account in accounts for commit in account.commits}
         return [states[commit] for commit in commits]
 
-    def review(self, head=None, said=None, by=ALICE, changed=None, file=True, base=None, **items):
+    def review(
+        self,
+        head=None,
+        said=None,
+        by=ALICE,
+        changed=None,
+        file=True,
+        base=None,
+        again=False,
+        **items,
+    ):
         """Review as the pipeline does. `changed` overrides fields of the receipt before signing."""
-        verdict = self.verdict(head, afresh=True)
-        shown = (
-            judge_part(self.history, verdict.head, Target(self.trunk), base) if base else verdict
+        verdict = self.verdict(
+            head, afresh=True, base=base, lower=(head or self.head) if again else None
         )
         nothing = Paths(listed=[], total=0)
         circumstances = {"made_at": 0, "target": self.trunk, "part": None, "receipt_set": None}
         receipt = filing.review_receipt(
             verdict,
-            shown.case,
-            replay.reviewers_diff(shown.case),
             said or answer(**items),
             circumstances | {"excluded": nothing, "unreadable": nothing},
             key=by.key,
+            base_named=base is not None,
             session=next(self._sessions),
             harness="codex",
             harness_version="1",
@@ -152,6 +166,25 @@ class Repository:
             self.history.add(entries)
         return signed if file else (signed, entries)
 
+    def waive(self, *findings, head=None, by=ALICE, gap=False):
+        """Waive as the command does: those findings, or else what head or a gap lacks."""
+        head = head or self.head
+        if gap:
+            verdict = judge_gap(self.history, head, Target(self.trunk))
+        else:
+            verdict = self.verdict(head, afresh=True, lower=head)
+        receipt = filing.waiver_receipt(
+            verdict,
+            {"made_at": 0, "target": self.trunk, "receipt_set": None},
+            key=by.key,
+            waives="gap" if gap else "findings" if findings else "head",
+            findings=[each if isinstance(each, str) else each.id for each in findings],
+            reason="Because.",
+        )
+        signed = lines.sign(receipt, by)
+        self.history.add(filing.entries(verdict, signed, by))
+        return signed
+
     def add_review(self, like, changed, by=ALICE):
         """Put a review on its head alone, even one that the product could never have made."""
         signed = lines.sign(like.receipt.model_copy(update=changed), by)
@@ -160,7 +193,7 @@ class Repository:
 
     def review_in_version_1(self, by=ALICE, changed=None, **items):
         like, _ = self.review(by=by, changed=changed, file=False, **items)
-        older = {"version": 1, "circumstances": None, "anchors": {}, "upheld": []}
+        older = {"version": 1, "circumstances": None, "chain": [], "anchors": {}, "upheld": []}
         return self.add_review(like, older, by)
 
     def remove(self, signed, key=None):

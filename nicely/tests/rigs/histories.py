@@ -3,7 +3,11 @@
 1. A head that holds a reported, unfixed defect never passes.
 2. A head that holds none passes after one review.
 3. What passed before landing passes after, and every command agrees.
-4. The reviewer's diff is what merging would change on the target.
+4. The reviewer's diff is what merging would change on the target, beyond a passing round below.
+5. Code that needs a review passes only once that many reviewers were shown it, or it was waived.
+
+Each history runs under one of `POLICIES`. A maintainer may waive a defect, which then counts as
+unreported on the branches that follow from the waived head.
 
 The state machine drives a world, which is either the gate in memory or the real command line on a
 real repository. Both offer the same few operations on files and commits.
@@ -12,7 +16,8 @@ real repository. Both offer the same few operations on files and commits.
 import itertools
 import os
 import random
-from collections import Counter
+from collections import Counter, defaultdict
+from fnmatch import fnmatch
 
 from hypothesis import Phase, note, seed, settings
 from hypothesis import strategies as st
@@ -30,6 +35,20 @@ FILES = {
     )
     for path in ("one.txt", "two.txt")
 }
+POLICIES = (
+    {},
+    {"carry_approval": True},
+    {
+        "paths": [
+            {"match": ["two.txt"], "reviews": 2, "owners": ["alice"]},
+            {"match": ["doc*"], "reviews": 0},
+        ]
+    },
+    {
+        "carry_approval": True,
+        "paths": [{"match": ["two.txt"], "reviews": 2}, {"match": ["doc*"], "reviews": 0}],
+    },
+)
 # Reviews and fixes come often, since little of interest happens to a branch without them.
 WEIGHTS = {
     "commit": 6,
@@ -41,6 +60,8 @@ WEIGHTS = {
     "merge": 2,
     "review": 6,
     "land": 6,
+    "waive": 1,
+    "document": 1,
 }
 
 
@@ -74,11 +95,13 @@ def inserted(lines, before, new):
 
 class Histories(RuleBasedStateMachine):
     new_world = None
+    policy = None
     counts = Counter()
 
     def __init__(self):
         super().__init__()
-        self.world = self.new_world()
+        self.world = self.new_world(self.policy)
+        self.readers, self.waived = defaultdict(list), set()
         self.branches, self.reported, self.unguarded = [], set(), set()
         self.numbers = itertools.count()
         self.counts["histories"] += 1
@@ -105,9 +128,28 @@ class Histories(RuleBasedStateMachine):
     def no_known_defect_passes(self):
         for head in set(self.branches):
             merged = self.world.merged(head)
-            if merged and self.brought(merged) & self.reported:
+            if merged and self.brought(merged) & self.reported - self.waived_in(head):
                 assert not self.world.passes(head), f"1: a reported defect passes at {head[:7]}"
                 self.counts["denials"] += 1
+
+    @invariant()
+    def nothing_passes_unread(self):
+        world = self.world
+        for head in set(self.branches) - self.waived:
+            if (merged := world.merged(head)) and world.commits(head):
+                added, removed = net(world.files(world.trunk), merged)
+                changed = [*((True, *x) for x in added), *((False, *x) for x in removed)]
+                if unread := [line for line in changed if not self.was_read(line)]:
+                    assert not world.passes(head), f"5: {head[:7]} passes with {unread} unread"
+
+    def was_read(self, line):
+        entries = [e for e in self.policy.get("paths", ()) if fnmatch(line[1], e["match"][0])]
+        entry, keys = next(iter(entries), {"reviews": 1}), self.readers[line]
+        return len(keys) >= entry["reviews"] and ("owners" not in entry or "first" in keys)
+
+    def waived_in(self, head):
+        """Return the defects for which the gate shows a waiver, if they really were waived."""
+        return self.world.waived(head) & self.waived if self.waived else set()
 
     def brought(self, merged):
         """Return the defects that a merge would bring to trunk."""
@@ -141,6 +183,20 @@ class Histories(RuleBasedStateMachine):
         else:
             edits = {path: inserted(files[path], f"{path} {self.chance.randrange(SLOTS)}.1", lines)}
         self.point(self.world.commit(parent, edits), new_branch=where != "on")
+
+    def document(self, head):
+        parent, number = self.either(head, self.world.trunk), next(self.numbers)
+        made = self.world.commit(parent, {f"doc{number}.txt": (f"words {number}",)})
+        self.point(made, new_branch=parent != head)
+
+    def waive(self, head):
+        """Waive the open findings, or else the missing reviews."""
+        world = self.world
+        if world.commits(head) and world.merged(head) and not world.passes(head):
+            names = world.waive(head, findings=self.either(True, False))
+            self.waived |= {head} if names is None else names
+            self.counts["waivers"] += 1
+            note(f"  waives {names or head[:7]}")
 
     def fix(self, head):
         files, edits = self.world.files(head), {}
@@ -191,14 +247,26 @@ class Histories(RuleBasedStateMachine):
             path, line = present.get(name, (None, None))
             new[name] = self.either((path, line), (path, None), (None, None), ("README", 1))
         note(f"  reviews {head[:7]}: raises {new}, and finds {sorted(brought)}")
-        shown = world.review(head, self.either("first", "second"), new, upholds=brought)
+        self.ask(head, self.either("first", "second"), new, brought)
         self.reported |= brought
-        self.counts["reviews"] += 1
-        assert shown == net(world.files(world.trunk), merged), "4: the diff is not the merge"
         if not brought:
+            for _ in range(2):
+                if world.lacks_reviews(head):
+                    self.ask(head, "first", {}, brought)
             assert world.passes(head), f"2: clean code is denied: {world.explain(head)}"
             self.counts["passes"] += 1
         assert world.gaps() == [], "3: a review has unsettled what had landed"
+
+    def ask(self, head, key, new, upholds):
+        world = self.world
+        lower, shown = world.review(head, key, new, upholds, again=self.chance.random() < 0.15)
+        self.counts["reviews"] += 1
+        self.counts["chained reviews"] += bool(lower)
+        before = world.merged(lower) if lower else world.files(world.trunk)
+        assert shown == net(before, world.merged(head)), "4: the diff is not the merge"
+        for added, lines in zip((True, False), shown, strict=True):
+            for line in lines:
+                self.readers[added, *line].append(key)
 
     def land(self, head):
         world, style = self.world, self.either(*STYLES)
@@ -206,16 +274,19 @@ class Histories(RuleBasedStateMachine):
             return
         if not world.passes(head):
             self.review(head)
-        if world.passes(head) and world.land(head, style, merged):
+        grounds = world.passes(head) and world.grounds(head)
+        if grounds and world.land(head, style, merged):
+            self.counts[f"{grounds} landings"] += 1
             note(f"  lands by {style} as {world.trunk[:7]}")
             assert world.passes(world.trunk), f"3: {style}: {world.explain(world.trunk)}"
             assert world.gaps() == [], f"3: a landing by {style} is not covered"
             self.counts[f"landings by {style}"] += 1
 
 
-def run(new_world, histories, steps, first_seed):
+def run(new_world, policy, histories, steps, first_seed):
     """Run that many histories, and return how often each thing happened in them."""
-    machine = type("Machine", (Histories,), {"new_world": new_world, "counts": Counter()})
+    fields = {"new_world": staticmethod(new_world), "policy": policy, "counts": Counter()}
+    machine = type("Machine", (Histories,), fields)
     phases = [Phase.generate, *([Phase.shrink] if os.environ.get("TEST_SHRINK") else [])]
     limits = settings(max_examples=histories, stateful_step_count=steps, phases=phases)
     run_state_machine_as_test(seed(first_seed)(machine), settings=limits)
