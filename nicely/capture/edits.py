@@ -179,11 +179,12 @@ class Tracker:
             path: [Piece("file", "deleted")] for path in untracked if snapshot.files.get(path)
         }
         self._credit(Cut(deleted, {}), name, calls, time)
+        began = min(call.began for call in calls)  # a stash holds only edits from before its date
         for stash in set(snapshot.stashes).difference(seen.stashes):
             for commit in cutter.parts_of_stash(stash):
-                self._credit(self._unseen(commit, seen), name, calls, time)
+                self._credit(self._unseen(commit, seen), name, calls, began)
         if restored := [stash for stash in seen.stashes if stash not in snapshot.stashes]:
-            self.imports.append(Import(min(call.began for call in calls), name, "stash", restored))
+            self.imports.append(Import(began, name, "stash", restored))
         # If HEAD has moved, the conflict is over: it was committed, skipped or given up.
         for path in seen.unmerged if snapshot.head == seen.head else ():
             if snapshot.files.get(path, cutter.version(seen.head, path)) != self._last(seen, path):

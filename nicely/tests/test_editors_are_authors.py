@@ -341,7 +341,7 @@ def test_an_autostash_keeps_its_writer_through_a_conflict(base, agents):
 def test_an_older_stash_that_one_call_wrote_and_made(base, agents, restore):
     a, b = agents
     base.sh("echo 'by hand' >>file")
-    a.shell("echo stashed >>file; git stash -q")
+    a.shell("echo stashed >>file; git stash -q; sleep 1")  # the call ends after the stash's second
     base.sh("echo newer >README; git stash -q; git gc -q")
     b.shell(restore)
     base.sh(COMMIT)
