@@ -113,7 +113,7 @@ def _audit(
         result.moves.append(
             BoundaryMove(commit, day_of(objects.commit(commit).commit_time), old, new)
         )
-    done, listed, ends = 0, set(), dict[str, str]()
+    done, listed, fixes = 0, set(), dict[str, str]()
     for account in accounts.walk(commits):
         tip = account.commits[-1]
         day, subject = day_of(objects.commit(tip).commit_time), objects.subject(tip)
@@ -121,9 +121,8 @@ def _audit(
         result.days[day, account.state != "gap"] += len(account.commits)
         if account.state == "gap":
             # One review of the last gap in a run covers those below it too.
-            end = ends.get(tip, tip)
-            ends |= dict.fromkeys(history.parents(tip), end)
-            fix = f"nicely review --take --commit {end}" + " && nicely sync" * bool(host.remote)
+            fix = fixes.pop(tip, None) or _fix(host, accounts, tip)
+            fixes |= dict.fromkeys(history.parents(tip), fix)
             result.gaps.append(Gap(tip, subject, day, accounts.why_a_gap(tip), fix))
         for verdict in account.verdicts if account.state != "exempt" else ():
             if account.state == "landed" or verdict.head not in listed:
@@ -136,6 +135,14 @@ def _audit(
 
 def day_of(timestamp: int) -> str:
     return datetime.fromtimestamp(min(max(timestamp, 0), 2**37), UTC).date().isoformat()
+
+
+def _fix(host: Host, accounts: Accounts, gap: str) -> str:
+    denial, today = accounts.denial(gap), accounts.trunk.today
+    if denial and denial.is_late and (found := denial.problem("finding-open")):
+        return f'git switch --detach {gap} && nicely contest {found.id} -m "why"'
+    by_hand = " shell" if today and today.policy.harnesses == ["shell"] else ""
+    return f"nicely review{by_hand} --take --commit {gap}" + " && nicely sync" * bool(host.remote)
 
 
 def _start(repo: Repo, trunk: str, since: str | None) -> list[str]:

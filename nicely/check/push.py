@@ -8,7 +8,7 @@ from nicely.check import advice, sync
 from nicely.check.history import GitHistory
 from nicely.check.host import Host
 from nicely.check.report import Report, check
-from nicely.check.snapshot import Question
+from nicely.check.snapshot import Question, with_whole_clone
 from nicely.check.sync import Synced
 from nicely.gate.standards import Policies
 from nicely.gate.trunk import Trunk
@@ -84,8 +84,9 @@ def _is_guarded(host: Host, branch: str | None) -> bool:
     if branch == host.trunk_branch:
         return True
     trunk = host.require_remote().remembered().trunk
-    standards = trunk and Policies(GitHistory(host.repo, Notes(host.repo.objects, None))).valid_at(
-        trunk
+    policies = Policies(GitHistory(host.repo, Notes(host.repo.objects, None)))
+    standards = with_whole_clone(
+        host, Question(), lambda: policies.valid_at(trunk) if trunk else None
     )
     return bool(branch and standards and standards.policy.lists_branch(branch))
 

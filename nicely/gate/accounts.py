@@ -83,9 +83,12 @@ class Accounts:
                 found[commit] = self._on_trunk(commit, order[start : start + _LATER_COMMITS_TRIED])
         return found
 
+    def denial(self, commit: str) -> Verdict | None:
+        """Return the verdict on a round that a gap ends or landed, although it did not pass."""
+        return next((landing.verdicts[0] for landing in self._landings.candidates(commit)), None)
+
     def why_a_gap(self, commit: str) -> str:
-        for landing in self._landings.candidates(commit):
-            verdict = landing.verdicts[0]
+        if verdict := self.denial(commit):
             broken = ", ".join(dict.fromkeys(problem.rule for problem in verdict.problems))
             return f"The round of {short(verdict.head)} did not pass: {broken}."
         if self.evidence.note(commit).is_recorded:
@@ -107,6 +110,7 @@ class Accounts:
         history, found, blocked = self._history, dict[str, Account](), set[str]()
         later = history.range([head], [self.trunk.tip]) if head else []
         self.evidence.load([*later, *commits])
+        heads = {head}
         not_yet_landed = Landings(self.trunk, self.evidence, "today")
         for tip in dict.fromkeys([*reversed(later), *commits]):
             if found.keys() >= commits:
@@ -115,8 +119,10 @@ class Accounts:
             if self._target.checked_out and tip not in found:  # rounds may have been landed here
                 landing = not_yet_landed.find(tip)
                 accounts += self._accounts(tip, landing) if landing and landing.replayed else ()
-            # Only the newest commit is tried for a pass that needs no receipt of its own.
-            if tip not in found and (self.evidence.decisions_at(tip) or tip == head):
+            # A head may pass with no receipt of its own, and so may one that a chain rests on.
+            decisions = self.evidence.decisions_at(tip)
+            if tip not in found and (decisions or tip in heads):
+                heads.update(link.head for signed in decisions for link in signed.receipt.chain)
                 verdict = judge(history, tip, replace(self._target, lower=tip))
                 accounts += _own_accounts(verdict) if verdict.ok else ()
                 blocked.update(_blocked(verdict) if tip not in blocked else ())
@@ -172,6 +178,6 @@ def _blocked(verdict: Verdict) -> Iterator[str]:
     """Yield the commits of a round that a review with a finding still open has read."""
     for tracked in verdict.open_findings:
         for signed in tracked.blocked_by[-1:]:
-            read = set(signed.receipt.commits)
+            read = set(signed.receipt.commits_after(signed.receipt.start) or ())
             lineage = verdict.case.evidence.lineage
             yield from (c for c in verdict.round.commits if not read.isdisjoint(lineage([c])))

@@ -27,19 +27,13 @@ class Anchoring:
     ) -> list[str]:
         """Return the commits that wrote its line, or else touch its file, or else all of them.
 
-        If it points into the lower rounds of a chain, it is about their code too.
+        The lower rounds of a chain were not shown, so they count only if it points into them.
         """
         path, line = finding.path, finding.line
         if path is None:
             return list(commits)
-        if line and (wrote := self._writing(path, line, commits)):
-            return wrote
-        touching = self._touching(path, commits)
-        lower = self._writing(path, line, below) if line and below else []
-        return [
-            *(lower or ([] if touching else self._touching(path, below))),
-            *(touching or commits),
-        ]
+        wrote = self._writing(path, line, [*below, *commits]) if line else []
+        return wrote or self._touching(path, commits) or self._touching(path, below) or [*commits]
 
     def of_upheld(self, tracked: TrackedFinding) -> list[str]:
         """Return the round's commits that hold, or change, the code that it was anchored on."""

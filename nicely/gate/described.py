@@ -32,6 +32,12 @@ class Described(NamedTuple):
         )
 
 
+def same_round(change: Decided) -> object:
+    """Return a value that is equal for decisions on one round, in whatever order they list it."""
+    described = Described.by(change)
+    return described[:3], frozenset(described.commits)
+
+
 class Judging:
     """Judges described rounds by the policy that was in force when they landed.
 
@@ -95,15 +101,16 @@ class Judging:
     ) -> Iterator[Verdict]:
         """Yield the verdict on each reviewed round whose replay on `base` gives head's tree."""
         history, result = self._history, self._history.tree(head)
-        matches: dict[Described, list[Decision]] = {}
+        matches: dict[object, list[Decided]] = {}
         for signed in self._evidence.indexed(index.change_key(history, history.tree(base), result)):
             for change in replay.decided_changes(self._evidence, signed.receipt, base):
                 if replay.replay(history, change, base, result, TreeSource.CARRIED_BACK):
-                    matches.setdefault(Described.by(change), []).append(signed.receipt)
+                    matches.setdefault(same_round(change), []).append(change)
                     break
         # Every review of this same change is heard, so an old approval cannot outrank a block.
-        heard = [decision for found in matches.values() for decision in found]
-        for described, replaying in matches.items():
+        heard = [change.by for found in matches.values() for change in found]
+        for found in matches.values():
+            described, replaying = Described.by(found[0]), [change.by for change in found]
             if described.head != head:
                 verdict = self.verdict(
                     described,

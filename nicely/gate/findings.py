@@ -188,6 +188,8 @@ class _Rulings:
             own = self._at_head.circumstances
             is_news = not (own and own.late) and raised_later()
             return not is_news and all(commit in case.lineage for commit in anchor)
+        if round.landed_as and round.exempt_landing:
+            return not raised_later() and case.contained.issuperset(anchor)
         return not case.contained.isdisjoint(anchor)
 
     def settle(self, tracked: TrackedFinding) -> None:

@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import Literal
 
 from nicely.gate import index, replay
-from nicely.gate.described import Described, Judging
+from nicely.gate.described import Described, Judging, same_round
 from nicely.gate.evidence import Evidence
 from nicely.gate.history import reaches
 from nicely.gate.replay import Decided, TreeSource
@@ -124,21 +124,23 @@ class Landings:
         evidence, parents = self._evidence, self._history.parents(commit)
         merged = [signed for head in parents[1:] for signed in evidence.decisions_at(head)]
         alike = evidence.indexed(index.commit_key(self._history, commit))
-        matches: dict[tuple[Described, tuple[str, ...]], list[Decided]] = {}
+        matches: dict[tuple[tuple[str, ...], object], list[Decided]] = {}
         for decision in {signed.id: signed.receipt for signed in [*merged, *alike]}.values():
             if decision.commit != commit and (
                 found := self._trunk_commits(decision, commit, depth)
             ):
                 change, line = found
-                matches.setdefault((Described.by(change), tuple(line)), []).append(change)
+                matches.setdefault((tuple(line), same_round(change)), []).append(change)
         # Every review of this same change is heard, so an old approval cannot outrank a block.
         same_change = [change.by for found in matches.values() for change in found]
         # The head that was merged comes first, and then the round that explains the most.
-        for match in sorted(matches, key=lambda m: (m[0].head not in parents, -len(m[1]))):
-            described, (before, *commits) = match
+        for match in sorted(
+            matches, key=lambda m: (matches[m][0].by.commit not in parents, -len(m[0]))
+        ):
+            first, (before, *commits) = matches[match][0], match[0]
+            described = Described.by(first)
             on_trunk = (s.receipt for landed in commits for s in evidence.reviews_at(landed))
             heard, replaying = [*same_change, *on_trunk], [change.by for change in matches[match]]
-            first = matches[match][0]
             bases = [first.base if first.base == first.by.base else first.start]
             # A merge of some other head than the reviewed one brings a copy along.
             brought = (

@@ -84,7 +84,8 @@ def test_a_review_from_a_named_base_counts_only_if_a_passing_round_ends_there(lo
     repo = written()
     if lower_is_reviewed:
         repo.review(repo.a)
-    repo.review(changed={"base": repo.a, "commits": [repo.b], "base_named": True, "chain": []})
+    repo.trunk = repo.a
+    repo.review(base=repo.a)
     repo.trunk = repo.b
     assert repo.audit(repo.b) == ["reviewed" if lower_is_reviewed else "gap"]
 

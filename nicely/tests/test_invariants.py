@@ -50,10 +50,10 @@ def alive(pid):
 def test_repository_config_is_untrusted(work, line):
     name = re.search(r"(\w+) =", line)[1]
     file = work.path / ".nicely.toml"
-    text = file.read_text().replace("[reviewers]", f"{line}\n[reviewers]")
+    text = file.read_text().replace("[[paths]]", f"{line}\n[[paths]]")
     file.write_text(text)
     work.session("git commit -qam Steer")
-    work.review()  # on a branch it steers nothing
+    assert f"`{name}` is refused" in work.review(code=1).json["error"]["message"]
     work.sh("git push -q origin HEAD:main")
     assert f"`{name}` is refused" in work.finish(code=3).json["error"]["message"]
 

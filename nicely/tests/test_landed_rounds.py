@@ -120,7 +120,7 @@ def test_deleting_the_policy_and_bringing_it_back_settles_nothing(work):
     work.session(
         "git rm -q .nicely.toml; git commit -qm Delete; git switch -qc again; git revert HEAD"
     )
-    assert work.finish(code=1).rules == {"boundary"}
+    assert work.finish(code=1).rules == {"review-missing", "owner-missing"}
     work.session(
         "git switch -q main; change unreviewed.txt; git cherry-pick again; change last.txt"
     )

@@ -102,7 +102,7 @@ def test_a_private_finding_that_may_be_about_published_code_holds_it_without_its
     work.review("--approve")
     work.nicely("push")
     work.session(f"git switch -qc private; change {SECRET}.txt")
-    work.review("--path elsewhere.txt", code=1)
+    work.review("--path elsewhere.txt", "--again", code=1)
     work.sh("git switch -q topic")
     work.nicely("sync")
     stored = on_the_remote(work)

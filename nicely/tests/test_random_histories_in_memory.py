@@ -179,8 +179,8 @@ def test_findings_hold_and_landings_stay_covered(seed, monkeypatch):
     policy = POLICIES[seed % len(POLICIES)]
     counts = histories.run(MemoryWorld, policy, 500 if FULL else 50, steps=25, first_seed=seed)
     happened = ["passes", "denials", *(f"landings by {style}" for style in STYLES)]
-    happened += ["chained landings", "waived landings"]
-    happened += ["carried landings"] * ("carry_approval" in policy) + ["exempt landings"] * (
-        "paths" in policy
-    )
+    happened += ["chained landings", "waivers"]
+    if FULL:  # these are too rare for a short run
+        happened += ["waived landings", *["exempt landings"] * ("paths" in policy)]
+        happened += ["carried landings"] * ("carry_approval" in policy)
     assert [name for name in happened if not counts[name]] == []

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from nicely.tests.rigs import histories
-from nicely.tests.rigs.histories import FILES, FULL
+from nicely.tests.rigs.histories import FILES, FULL, POLICIES
 from nicely.tests.rigs.team import Team
 
 pytest_plugins = ["nicely.tests.rigs.team_fixtures"]
@@ -37,23 +37,25 @@ print(json.dumps({
     ],
 }))
 """
+DEFECT = re.compile(r"BUG \d+|No guard in \S+txt")
 GIVE_UP = "for verb in rebase cherry-pick revert merge; do git $verb --abort || :; done"
 
 
 class RealWorld:
     """A developer's clone of a repository on the GitHub stand-in, with two reviewers' keys."""
 
-    def __init__(self, forge):
+    def __init__(self, forge, policy):
         self.folder = Path(tempfile.mkdtemp(dir=os.environ["HOME"]))
         self.team = Team(forge, self.folder)
         self.work = work = self.team.work
         work.as_user("second").nicely("trust second")
+        work.edit_policy(**policy)
         for path, lines in FILES.items():
             (work.path / path).write_text("".join(f"{line}\n" for line in lines))
         work.sh("git add .; git commit -q --amend --no-edit; git push -qf origin HEAD:main")
         self.adoption = self.trunk = work.sha()
         self.files, self._range, self._merged = map(cache, (self._files, self._list, self._merge))
-        self._passes, self._pulls, self._covered = {}, {}, None
+        self._passes, self._pulls, self._titles, self._covered = {}, {}, {}, None
 
     def close(self):
         shutil.rmtree(self.folder)
@@ -113,7 +115,7 @@ class RealWorld:
     def merge(self, head, other):
         return self._in_a_session(head, f"git merge -q --no-edit {other}")
 
-    def review(self, head, key, new, upholds):
+    def review(self, head, key, new, upholds, again):
         """Open a pull request for head, and post a review to it."""
         work, copy = self.work, self.folder / "shown.diff"
         self._switch(head)
@@ -122,10 +124,36 @@ class RealWorld:
             self._pulls[head] = self.team.repo.open_pull(self.team.bob, f"b{head[:8]}")
         reviewer = [sys.executable, "-ISc", REVIEWER, json.dumps([new, sorted(upholds), str(copy)])]
         user = work if key == "first" else work.as_user("second")
-        line = f"review shell --again --pr {self._pulls[head]} --post --"
-        user.nicely(line, *reviewer, code=1 if upholds else 0)
+        # Without --again, a review that is not lacking is not run.
+        again = again or not self._finish(head).rules & {"review-missing", "reviews-too-few"}
+        line = f"review shell --json {'--again' * again} --pr {self._pulls[head]} --post --"
+        said = user.nicely(line, *reviewer, code=None).json
+        assert said["state"] in ("approved", "blocked") and not said["error"], said
         self._passes, self._covered = dict.fromkeys(self._passes), None
-        return changed_lines(copy.read_text())
+        lower = said["base"] if said["base"] in self.commits(head) else None
+        return lower, changed_lines(copy.read_text())
+
+    def _finish(self, head):
+        self._switch(head)
+        return self.work.finish(code=None)
+
+    def waive(self, head, findings):
+        found = [p for p in self._finish(head).json["problems"] if p["rule"] == "finding-open"]
+        named = {p["id"]: p["message"] for p in found if findings}
+        self.work.nicely("waive --yes -m Because", *named, code=None)
+        self._passes = dict.fromkeys(self._passes)
+        self._titles |= {id: DEFECT.search(message)[0] for id, message in named.items()}
+        return {self._titles[id] for id in named} or None
+
+    def waived(self, head):
+        waivers = self._finish(head).json["waivers"]
+        return {self._titles[id] for waiver in waivers for id in waiver["findings"]}
+
+    def lacks_reviews(self, head):
+        return bool(self._finish(head).rules & {"reviews-too-few", "owner-missing"})
+
+    def grounds(self, head):
+        return self._finish(head).json["claim"]
 
     def passes(self, head):
         """`finish` here agrees with `signoff` in a fresh clone, with `records`, and with `log`."""
@@ -140,7 +168,7 @@ class RealWorld:
             if head in self._pulls and self.commits(head):
                 self.work.nicely(f"records {self._pulls[head]}", code=int(not ok))
                 (row,) = self.work.nicely("log -n 1 --json").json["commits"]
-                assert (row["state"] == "reviewed") == ok
+                assert (row["state"] in ("unreviewed", "blocked")) != ok
         return self._passes[head, self.trunk]
 
     def explain(self, head):
@@ -193,5 +221,6 @@ def changed_lines(diff):
 @pytest.mark.parametrize("seed", range(4 if FULL else 1))
 def test_findings_hold_and_every_command_agrees(world, seed):
     examples, steps = (6, 25) if FULL else (3, 12)
-    counts = histories.run(partial(RealWorld, world), examples, steps, first_seed=seed)
+    policy = POLICIES[(1, 3, 0, 3)[seed]]
+    counts = histories.run(partial(RealWorld, world), policy, examples, steps, first_seed=seed)
     assert counts["passes"] and counts["denials"]

@@ -120,11 +120,14 @@ def test_terms_come_from_trunk_and_a_change_there_stales_the_review(work, log):
     assert work.finish(code=1).json["problems"][0]["field"] == "context"
 
 
-def test_a_missing_context_document_makes_the_review_advisory(work):
+def test_while_a_context_document_is_missing_only_a_branch_that_mends_that_is_reviewed(work):
     work.on_trunk(context=["docs/gone.md"])
+    work.session("change other.txt")
+    assert "docs/gone.md" in work.review(code=1).json["error"]["message"]
+    assert "policy-invalid" in work.finish(code=1).rules
     work.session("change docs/gone.md")
-    assert work.review(code=1).json["state"] == "advisory"
-    assert "docs/gone.md" in work.finish(code=1).json["problems"][0]["message"]
+    work.review()
+    work.finish()
 
 
 def test_a_round_on_trunk_that_edits_the_rubrics_does_not_stale_itself(work):
@@ -208,14 +211,20 @@ def test_with_distinct_keys_only_the_review_only_key_passes(tmp_path, openssh):
 
 def test_a_huge_diff_is_named_to_a_model_and_never_cut(tmp_path):
     from nicely.review import prompt
-    from nicely.review.material import DIFF, FILES
+    from nicely.review.material import DIFF, FILES, Material
     from nicely.review.request import Request
 
     fields = {"base": "a", "head": "b", "rubrics": [], "context": [], "open": [], "commits": []}
     request = Request(
-        fields | {"policy_changed": True, "description": None, "exclude": [], "unreadable": []},
-        None,
-        [],
+        fields
+        | {
+            "policy_changed": True,
+            "description": None,
+            "exclude": [],
+            "unreadable": [],
+            "waived": [],
+        },
+        Material(None, [], [], {}, [], None, None),
     )
     (tmp_path / FILES).write_text("M\ta.py\n")
     (tmp_path / DIFF).write_text("+small\n")

@@ -104,9 +104,10 @@ def test_a_taker_counts_as_a_writer_only_of_what_its_own_clone_made(work, made, 
 
 
 def test_a_branch_from_before_the_boundary_that_conflicts(work):
-    work.on_trunk("echo theirs >a")
-    work.nicely(f"adopt --boundary {work.sh('git pull -q origin main; git rev-parse HEAD')}")
-    work.sh("git push -q origin HEAD:main; git switch -qc old main; change a mine")
+    work.sh("git switch -qC main main~1; change legacy.txt; git push -qf")
+    work.sh("git switch -qc old main~1; change a mine; git switch -q main; change a theirs")
+    work.nicely("adopt --reviewers shell")
+    work.sh("git push -q; git switch -q old")
     before = work.sha()
     fix = work.nicely("take --json", code=1).json["error"]["fix"]
     assert work.sh("git status -sb; git rev-parse HEAD") == f"## old\n{before}"

@@ -223,6 +223,21 @@ class GiteaRepository(Repository):
         assert response.is_success or "required status checks" in response.text, response.text
         return response.is_success
 
+    def update_branch(self, user, number, style="merge"):
+        """Press "Update branch", and return the new head."""
+        before = self.call("GET", f"/pulls/{number}")["head"]["sha"]
+        self.call("POST", f"/pulls/{number}/update?style={style}", user=user)
+
+        def moved():
+            sha = self.call("GET", f"/pulls/{number}")["head"]["sha"]
+            return sha != before and sha
+
+        self.await_head(number, head := eventually(moved, "the branch to be updated"))
+        return head
+
+    def retarget(self, number, target):
+        self.call("PATCH", f"/pulls/{number}", {"base": target})
+
     def delete_branch(self, branch):
         self.call("DELETE", f"/branches/{branch}")
 
