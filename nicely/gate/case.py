@@ -51,6 +51,8 @@ class Round:
     """The commits that replay the round, if its approval is carried to them."""
     chain: Sequence[Link] = ()
     """The passing rounds on which the next review of head would rest."""
+    landed_commits: Sequence[str] = ()
+    """What brought its change to the target, if the policy exempts paths and its own may be gone."""
     exempt_landing: bool = False
     """Whether only its paths speak for a trunk commit. A squash has no receipt to ask for."""
 

@@ -85,6 +85,9 @@ class Judging:
                 replaying=replaying,
                 named_base_counts=named_base_counts,
                 copies=copies,
+                landed_commits=self._history.range([commit], [before])
+                if policy.exempts_paths
+                else (),
             )
             if (verdict := decide(Case(self._evidence, round, comments))).ok:
                 break

@@ -7,7 +7,7 @@ after the branch is gone.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from nicely.gate import index, replay
 from nicely.gate.described import Described, Judging, same_round
@@ -40,6 +40,15 @@ class Landing:
     @property
     def ok(self) -> bool:
         return all(verdict.ok for verdict in self.verdicts)
+
+
+class _Match(NamedTuple):
+    """A decided change that gives a trunk commit's tree."""
+
+    change: Decided
+    made_on: str
+    line: tuple[str, ...]
+    """Where trunk stood, then the commits that it accounts for. A lower round keeps its own."""
 
 
 class Landings:
@@ -124,37 +133,34 @@ class Landings:
         evidence, parents = self._evidence, self._history.parents(commit)
         merged = [signed for head in parents[1:] for signed in evidence.decisions_at(head)]
         alike = evidence.indexed(index.commit_key(self._history, commit))
-        matches: dict[tuple[tuple[str, ...], object], list[Decided]] = {}
-        for decision in {signed.id: signed.receipt for signed in [*merged, *alike]}.values():
-            if decision.commit != commit and (
-                found := self._trunk_commits(decision, commit, depth)
-            ):
-                change, line = found
-                matches.setdefault((tuple(line), same_round(change)), []).append(change)
+        decisions = {s.id: s.receipt for s in [*merged, *alike] if s.receipt.commit != commit}
+        groups: dict[object, list[_Match]] = {}
+        for decision in decisions.values():
+            if match := self._trunk_commits(decision, commit, depth):
+                groups.setdefault((match.line, same_round(match.change)), []).append(match)
         # Every review of this same change is heard, so an old approval cannot outrank a block.
-        same_change = [change.by for found in matches.values() for change in found]
+        same_change = [match.change.by for group in groups.values() for match in group]
         # The head that was merged comes first, and then the round that explains the most.
-        for match in sorted(
-            matches, key=lambda m: (matches[m][0].by.commit not in parents, -len(m[0]))
+        for group in sorted(
+            groups.values(), key=lambda g: (g[0].change.by.commit not in parents, -len(g[0].line))
         ):
-            first, (before, *commits) = matches[match][0], match[0]
-            described = Described.by(first)
+            change, made_on, (before, *commits) = group[0]
+            described, replaying = Described.by(change), [match.change.by for match in group]
             on_trunk = (s.receipt for landed in commits for s in evidence.reviews_at(landed))
-            heard, replaying = [*same_change, *on_trunk], [change.by for change in matches[match]]
-            bases = [first.base if first.base == first.by.base else first.start]
+            heard = [*same_change, *on_trunk]
+            bases = [change.base if change.base == change.by.base else change.start]
+            counts = self.named_base_counts(described.head, described.base, depth)
             # A merge of some other head than the reviewed one brings a copy along.
-            brought = (
-                [] if described.head in parents else self._history.range(parents[1:], [before])
-            )
-            for copies in (brought, []) if brought else ([],):
-                verdict = self._judge(described, before, commit, depth, replaying, heard, copies)
+            is_copy = parents[1:] and described.head not in parents
+            for copies in (self._history.range(parents[1:], [before]), []) if is_copy else ([],):
+                verdict = self.judging.verdict(
+                    described, made_on, commit, replaying, heard, copies, named_base_counts=counts
+                )
                 if verdict:
                     yield Landing([verdict], commits, before, True, bases)
 
-    def _trunk_commits(
-        self, decision: Decision, commit: str, depth: int
-    ) -> tuple[Decided, list[str]] | None:
-        """Return the change that landed; and where trunk stood, then the commits up to `commit`."""
+    def _trunk_commits(self, decision: Decision, commit: str, depth: int) -> _Match | None:
+        """Return how the commits up to `commit` replay a decision's change, if they do."""
         history, line = self._history, [commit]
         if not self._lists_what_was_merged(decision, commit):
             return None
@@ -180,7 +186,7 @@ class Landings:
                     own = next(lower, length)
                     # A change that comes to nothing cannot vouch for undoing another round.
                     if own == length or history.tree(line[length]) != result:
-                        return change, line[own::-1]
+                        return _Match(change, line[length], tuple(line[own::-1]))
         # Trunk had a part of the change already, so the line ends where another round's does.
         ends = (n for n in lengths[:-1] if self._before_other_round(line[n], decision, depth))
         for length in lengths[: next(ends, None)][::-1]:
@@ -188,7 +194,7 @@ class Landings:
                 continue  # trunk had all of it, so only a merge could have landed it
             for change in tried:
                 if replay.replay(history, change, line[length], result, TreeSource.OR_OWN_COMMITS):
-                    return change, line[length::-1]
+                    return _Match(change, line[length], tuple(line[length::-1]))
         return None
 
     def _lists_what_was_merged(self, decision: Decision, commit: str) -> bool:
@@ -288,10 +294,6 @@ class Landings:
         commit: str,
         depth: int,
         replaying: Sequence[Decision] | None = None,
-        same_change: Sequence[Decision] = (),
-        copies: Sequence[str] = (),
     ) -> Verdict | None:
         counts = self.named_base_counts(described.head, described.base, depth)
-        return self.judging.verdict(
-            described, before, commit, replaying, same_change, copies, named_base_counts=counts
-        )
+        return self.judging.verdict(described, before, commit, replaying, named_base_counts=counts)

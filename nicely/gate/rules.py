@@ -33,7 +33,9 @@ def decide(case: Case) -> Verdict:
     exempt = bool(
         unreviewed
         and round.diff
-        and paths.are_exempt(case.history, case.policy, round.diff, round.copies or round.commits)
+        and paths.are_exempt(
+            case.history, case.policy, round.diff, round.landed_commits or round.commits
+        )
     )
     problems = [
         *author_missing(case, chain, exempt=exempt),
@@ -84,9 +86,8 @@ def author_missing(case: Case, chain: Chain, *, exempt: bool) -> Iterator[Proble
     for commit in case.round.commits:
         if case.evidence.note(commit).is_recorded or commit in replayed:
             continue
-        if not (
-            exempt and case.policy.carry_approval and changes.is_clean_merge(case.history, commit)
-        ):
+        may_be_updated = exempt and case.policy.carry_approval and case.history.has(commit)
+        if not (may_be_updated and changes.is_clean_merge(case.history, commit)):
             message = "Made outside a recorded session."
             yield Problem("author-missing", "authors", commit, message, Remedy(Action.TAKE))
 

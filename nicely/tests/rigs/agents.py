@@ -96,3 +96,15 @@ class Agent:
         call = self.begin("Bash", command=command, **arguments)
         self.work.sh(command)
         self.end(call)
+
+
+def prompt_for(work, options=""):
+    """Return the prompt that Claude Code would be given to review head. No review comes of it."""
+    folder = work.path.parent / "listening-bin"
+    folder.mkdir(exist_ok=True)
+    listen = f'case "$*" in *--version*) echo 9.0.0 ;; *) cat >{folder}/prompt ;; esac'
+    (folder / "claude").write_text(f"#!/bin/sh\n{listen}\n")
+    (folder / "claude").chmod(0o755)
+    listening = work.using(PATH=f"{folder}{os.pathsep}{os.environ['PATH']}")
+    listening.nicely(f"review claude {options}", code=3)
+    return (folder / "prompt").read_text()

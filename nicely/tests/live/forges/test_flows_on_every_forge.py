@@ -7,6 +7,10 @@ from nicely.tests.rigs.team import CONTEXT
 from nicely.tests.test_posting_invariants import *  # noqa: F403
 from nicely.tests.test_records_are_verified import *  # noqa: F403
 from nicely.tests.test_statuses_follow_receipts import *  # noqa: F403
+from nicely.tests.test_waiving import (  # noqa: F401
+    test_a_waived_finding_is_not_put_to_the_next_reviewer_but_is_on_its_record,
+    test_every_report_shows_who_waived_and_why,
+)
 from nicely.tests.test_watch import *  # noqa: F403
 
 
