@@ -10,10 +10,12 @@ from nicely.receipts import lines
 from nicely.tests.conftest import sealed  # noqa: F401
 from nicely.tests.rigs.old_release import stored
 from nicely.tests.rigs.project import ROOT, TESTDATA
-from nicely.tests.rigs.team_fixtures import new_team, team, world  # noqa: F401
+from nicely.tests.rigs.team_fixtures import new_team, world  # noqa: F401
 
 
-def test_freeze(team, tmp_path):  # noqa: F811
+def test_freeze(new_team, tmp_path):  # noqa: F811
+    paths = [{"match": ["docs/"], "reviews": 0}, {"match": [".nicely.toml"], "owners": ["dev"]}]
+    team = new_team(carry_approval=True, paths=paths)
     work, number = team.work, team.propose("change a; change b 'a BUG'")
     [finding] = work.review(code=1).json["findings"]
     work.nicely(f"contest {finding['id']} -m 'It is only a word.'")
@@ -29,19 +31,25 @@ def test_freeze(team, tmp_path):  # noqa: F811
     work.session("git switch -qc edited origin/main; echo written >e")
     work.sh("echo 'by hand' >>e; git add e; git commit -qm Edited")
     work.review(options="--take")
+    work.sh("git commit -q --amend -m Reworded")
+    work.session("change f")
+    work.review()  # which rests on a carried approval
+    work.nicely(f"waive {finding['id']} --pr {number} --yes -m 'It is only a word.'")
 
     receipts = lines.join(line.encode() for _, line in stored(work))
     samples = {
         "receipts.jsonl": receipts.decode(),
         "bundle.jsonl": (tmp_path / "bundle.jsonl").read_text(),
         "record.md": team.records(number)[0]["body"],
+        "waiver.md": team.repo.comments(number)[-1]["body"],
         "policy.toml": (work.path / ".nicely.toml").read_text(),
         "head": f"{head}\n",
     }
     kinds = {lines.heading(line)[0] for line in receipts.splitlines()}
-    assert kinds == {"author", "review", "anchor", "pointer", "contest", "lines"}
+    assert kinds == {"author", "review", "anchor", "pointer", "contest", "lines", "waiver"}
     assert all(
-        f'"{name}":'.encode() in receipts for name in ("anchors", "upheld", "excerpt_of", "partial")
+        f'"{name}":'.encode() in receipts
+        for name in ("anchors", "upheld", "excerpt_of", "partial", "carried_from")
     )
     local = (str(tmp_path.parent), str(ROOT), os.environ["HOME"])
     assert not any(path in text for path in local for text in samples.values())

@@ -111,7 +111,9 @@ def test_version_2_opens_whole():
         "contest",
         "anchor",
         "lines",
+        "waiver",
     }
+    assert policy.parse((frozen / "policy.toml").read_bytes(), "frozen").carry_approval
     for entry in entries:
         assert json.loads(entry.line)["receipt"] == entry.receipt.model_dump(exclude_unset=True)
     opened = record.unseal((frozen / "record.md").read_text())

@@ -85,6 +85,16 @@ def finish() -> None:
     )
 
 
+def fewer_reviews() -> None:
+    chain = histories.chained(fresh("chain"), 50)
+    beside_floor("`finish`, a chain of 50 rounds", job(chain, "nicely finish"), 1.5, runs=21)
+    entries = histories.with_path_entries(fresh("entries"), 1000)
+    beside_floor("`finish`, 1,000 path entries", job(entries, "nicely finish"), 1.5, runs=21)
+    chain.on_trunk(carry_approval=True)
+    chain.sh("git pull -q --rebase origin main")
+    beside_floor("`finish`, that chain carried through a rebase", job(chain, "nicely finish"))
+
+
 def audit() -> None:
     jobs = [job(noted(commits), "nicely audit") for commits in (10_000, 100_000)]
     small, large = medians(*jobs, runs=3)
@@ -320,6 +330,7 @@ def main() -> None:
     for section in (
         start,
         finish,
+        fewer_reviews,
         audit,
         reading,
         signoff,

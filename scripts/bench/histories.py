@@ -76,6 +76,28 @@ def blocked(folder: Path, reviews: int, *, piling_up: bool) -> Clone:
     return work
 
 
+def chained(folder: Path, rounds: int) -> Clone:
+    """A published branch on which each commit is a round of its own, with a real review."""
+    work = history(folder, 1000)
+    work.sh("git switch -qc chain main")
+    for number in range(rounds):
+        work.session(f"change src/m{number % 20}/new.txt 'Line {number}.'")
+        work.review()
+    work.nicely("push")
+    return work
+
+
+def with_path_entries(folder: Path, entries: int) -> Clone:
+    """On a reviewed 20-commit branch, under a policy with folders, globs and suffixes to match."""
+    work = history(folder, 1000)
+    forms = ("lib/p{}/", "src/m{}/*.sql", "*.ext{}", "src/*/gen{}_[a-z]*.txt")
+    lists = ([forms[n % 4].format(n // 4)] for n in range(entries))
+    work.on_trunk(paths=[{"match": match, "reviews": 2 * (len(match[0]) % 2)} for match in lists])
+    work.sh("git switch -q main; git pull -q")
+    branch(work, "small", 20)
+    return work
+
+
 def wide(folder: Path, files: int) -> Clone:
     work = adopted(folder)
     listed = (_file(f"d{n % 251}/e{n % 7}/{n}.txt", f"File {n}\n" * 40) for n in range(files))
