@@ -57,7 +57,7 @@ def _only_needs_publishing(report: Report) -> Report | None:
 
 
 def _way_to_clean(repo: Repo, dirty: Sequence[str]) -> Action:
-    if repo.run("diff", "--name-only", "--diff-filter=A"):
+    if repo.run("diff-files", "--name-only", "--diff-filter=A"):
         return Action.STAGE_AND_STASH  # a stash fails while a file is only marked with `git add -N`
     # A stash leaves a submodule at whichever commit it is.
     is_submodule = any((repo.work_tree() / path / ".git").exists() for path in dirty)

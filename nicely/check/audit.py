@@ -1,7 +1,7 @@
 """`nicely audit`: account for every trunk commit since the boundary."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from typing import Any, NamedTuple, get_args
@@ -11,10 +11,12 @@ from nicely.check.grounds import Waived, waivers
 from nicely.check.host import Host
 from nicely.check.snapshot import Question
 from nicely.gate.accounts import Accounts, Covered
+from nicely.gate.history import reaches
 from nicely.gate.judge import Target
 from nicely.gate.verdict import CLAIM, Verdict
 from nicely.git.repo import Repo
-from nicely.system.errors import UsageError
+from nicely.system.errors import Denied, UsageError
+from nicely.system.text import short
 
 COVERED = get_args(Covered)
 
@@ -106,6 +108,9 @@ def _audit(
     fetched, objects = snapshot.fetch(host, question), host.repo.objects
     history, trunk = snapshot.history_of(host, question, fetched), fetched.trunk
     accounts = Accounts(history, host.repo.find("HEAD"), Target(trunk))
+    if not reaches(history, trunk, accounts.trunk.boundary):  # its object may outlive a rewrite
+        message = f"The policy's boundary, {short(accounts.trunk.boundary)}, is not on trunk."
+        raise Denied("boundary", message, f"nicely adopt --boundary {trunk}")
     first, moves = accounts.trunk.boundaries()
     commits = history.range([trunk], [first, *_start(host.repo, trunk, since)], long=True)[::-1]
     result = Audit(trunk, first, history.notes.tip, question.offline)
@@ -113,23 +118,21 @@ def _audit(
         result.moves.append(
             BoundaryMove(commit, day_of(objects.commit(commit).commit_time), old, new)
         )
-    done, listed, fixes = 0, set(), dict[str, str]()
+    done, listed = 0, set()
     for account in accounts.walk(commits):
         tip = account.commits[-1]
         day, subject = day_of(objects.commit(tip).commit_time), objects.subject(tip)
         result.states[account.state] += len(account.commits)
         result.days[day, account.state != "gap"] += len(account.commits)
         if account.state == "gap":
-            # One review of the last gap in a run covers those below it too.
-            fix = fixes.pop(tip, None) or _fix(host, accounts, tip)
-            fixes |= dict.fromkeys(history.parents(tip), fix)
-            result.gaps.append(Gap(tip, subject, day, accounts.why_a_gap(tip), fix))
+            result.gaps.append(Gap(tip, subject, day, accounts.why_a_gap(tip), ""))
         for verdict in account.verdicts if account.state != "exempt" else ():
             if account.state == "landed" or verdict.head not in listed:
                 listed.add(verdict.head)
                 result.rounds.append(_summary(verdict, tip, subject, day))
         done += len(account.commits)
         advance(done, len(commits))
+    result.gaps = list(_with_fixes(host, accounts, result.gaps))
     return result
 
 
@@ -137,12 +140,26 @@ def day_of(timestamp: int) -> str:
     return datetime.fromtimestamp(min(max(timestamp, 0), 2**37), UTC).date().isoformat()
 
 
-def _fix(host: Host, accounts: Accounts, gap: str) -> str:
+def _with_fixes(host: Host, accounts: Accounts, gaps: list[Gap]) -> Iterator[Gap]:
+    """One review covers a run of gaps, from the covered commit below it."""
+    parents, fixes = accounts.evidence.history.parents, dict[str, str]()
+    uncovered = {gap.commit for gap in gaps}
+    for gap in gaps:
+        if (fix := fixes.get(base := gap.commit)) is None:
+            while base in uncovered and parents(base):
+                base = parents(base)[0]
+            fix = _fix(host, accounts, gap.commit, base)
+        fixes |= dict.fromkeys(parents(gap.commit), fix)
+        yield gap._replace(fix=fix)
+
+
+def _fix(host: Host, accounts: Accounts, gap: str, base: str) -> str:
     denial, today = accounts.denial(gap), accounts.trunk.today
     if denial and denial.is_late and (found := denial.problem("finding-open")):
         return f'git switch --detach {gap} && nicely contest {found.id} -m "why"'
     by_hand = " shell" if today and today.policy.harnesses == ["shell"] else ""
-    return f"nicely review{by_hand} --take --commit {gap}" + " && nicely sync" * bool(host.remote)
+    review = f"nicely review{by_hand} --take --commit {gap} --base {base}"
+    return review + " && nicely sync" * bool(host.remote)
 
 
 def _start(repo: Repo, trunk: str, since: str | None) -> list[str]:

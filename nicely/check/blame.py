@@ -68,7 +68,13 @@ def blame(repo: Repo, file: Path, ranges: Sequence[str]) -> list[Line]:
 def _git_blame(repo: Repo, file: Path, ranges: Sequence[str]) -> Iterator[tuple[_Origin, int, str]]:
     repo.work_tree()
     # Skipping revisions, as a repository may ask, would credit their lines to another commit.
-    flags = ["--porcelain", "--ignore-revs-file=", *(f"-L{each}" for each in ranges)]
+    flags = [
+        "--porcelain",
+        "--no-ignore-revs-file",
+        "--no-textconv",
+        "--encoding=none",
+        *(f"-L{each}" for each in ranges),
+    ]
     try:
         listed = repo.run("blame", *flags, "--", str(file))
     except GitFailed as error:

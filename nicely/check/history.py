@@ -1,6 +1,6 @@
 """The gate's `History`, read from a real repository and one frozen set of notes."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 from pygit2 import Object, Oid
@@ -90,6 +90,9 @@ class GitHistory:
         objects = self.repo.objects
         merged = objects.merge(*map(objects.tree_named, (ancestor, ours, theirs)))
         return None if merged is None else str(merged.id)
+
+    def prepare(self, keys: Iterable[str]) -> None:
+        self.notes.prepare(keys)
 
     def note(self, key: str) -> set[bytes]:
         found = self.notes.lines(key)

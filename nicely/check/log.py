@@ -125,7 +125,11 @@ def row(own: Case, subject: str, account: Account) -> Row:
         account.state,
         named((a.session, a.harness) for case in cases for a in case.authors),
         {"session": review.receipt.session, "harness": review.receipt.harness} if review else None,
-        landed[0].round.head if landed else None,
+        account.verdicts[0].carried_from
+        if account.state == "carried"
+        else landed[0].round.head
+        if landed
+        else None,
         any(case.taken for case in landed or [own]),
         named((w.session, w.harness) for a in direct for w in a.sessions if w.lines),
         named((a.session, a.harness) for a in direct if a.role == "committer"),
@@ -139,6 +143,8 @@ def row(own: Case, subject: str, account: Account) -> Row:
 def _review_of(commit: str, account: Account) -> Signed[Review] | None:
     """Return the review that read a commit. In a chain, that is the one of its own round."""
     for verdict in account.verdicts[:1]:
+        if commit in verdict.replayed:
+            return next(round.reviews[0] for round in verdict.rounds if round.carried_from)
         lower = (signed for round in verdict.rounds[:-1] for signed in round.reviews[:1])
         top = verdict.review if verdict.counts else None
         return next((signed for signed in lower if commit in signed.receipt.commits), top)

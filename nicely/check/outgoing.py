@@ -4,7 +4,7 @@ A review quotes the code that it read, so the receipts of a private branch stay 
 """
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Collection, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -12,9 +12,10 @@ from nicely.check.history import GitHistory
 from nicely.gate import filing, findings
 from nicely.gate.evidence import Evidence
 from nicely.gate.landings import Landings
+from nicely.gate.policy import Policy
 from nicely.gate.standards import Policies
 from nicely.gate.trunk import Trunk
-from nicely.git.remote import Remote
+from nicely.git.remote import Remote, trunk_branch
 from nicely.receipts import lines
 from nicely.receipts.lines import INDEX, Signed
 from nicely.receipts.types import Answer, Decision, Finding, Paths, Review
@@ -23,8 +24,9 @@ from nicely.store.exchange import Published
 from nicely.store.notes import Notes
 from nicely.system.errors import Unavailable
 
-Given = Callable[[], Sequence[str]]
-"""Returns the commits that the user is pushing or has named. It is asked only if that matters."""
+Given = Callable[[], Mapping[str, str]]
+"""Returns the commits that the user is pushing or has named, by the refs that they go to or by
+their names. It is asked only if that matters."""
 
 
 _DECISIONS = ("review", "waiver")
@@ -45,8 +47,7 @@ def select(remote: Remote, published: Published, ours: Notes, given: Given) -> O
     # A review speaks of its whole round, and a rewrite may have published only a part of that.
     rounds = {line: _listed_commits(line) for line in about if lines.heading(line)[0] in _DECISIONS}
     search = _Search(remote, published, GitHistory(remote.repo, ours))
-    if not (private := search.private(commits.union(*rounds.values()), given)):
-        return Outgoing(ours, private)
+    private = search.private(commits.union(*rounds.values()), given)
     withheld = {line for line, round in rounds.items() if not private.isdisjoint(round)}
     reviews = lines.only(Review, lines.read_all(withheld).values())
     withheld |= {line for key in private for line in pending.get(key, ())}
@@ -58,7 +59,7 @@ def select(remote: Remote, published: Published, ours: Notes, given: Given) -> O
         for key, found in search.excerpt(signed, private, pending).items():
             additions.setdefault(key, set()).update(found)
     additions = {key: found for key, found in additions.items() if found}
-    # Our own history holds the private lines, so these go on top of the remote's instead.
+    # Our own history may hold private lines, so these go on top of the remote's instead.
     return Outgoing(published.held.adding(additions, "Publish receipts"), private)
 
 
@@ -80,18 +81,21 @@ class _Search:
         left = {
             c for c in commits if all(lines.heading(x)[0] != "author" for x in held.unlimited(c))
         }
-        tips: list[str] = []
-        known, asked = partial(remote.tips, ask=False), partial(remote.tips, ask=True)
-        for more in (known, given, remote.former_tips, asked):
+        cheapest_first: list[Callable[[], Collection[str]]] = [
+            partial(remote.tips, ask=False),
+            lambda: given().values(),
+            remote.former_tips,
+            partial(remote.tips, ask=True),
+        ]
+        for more in cheapest_first:
             if left and (found := more()):
-                tips += found if more is given else []
-                left -= self._sources(commits - self._unreached(left, found), left)
+                left -= self._sources(commits - self._unreached(left, [*found]), left)
         if not left:
             return left
         # A round's head may be public through a squash that names it, while its merges are not.
         reviews = (signed.receipt for signed in self._decisions(commits))
         bases = {review.base for review in reviews if not left.isdisjoint(review.commits)}
-        return left - self._sources(self._landed(bases, tips), left)
+        return left - self._sources(self._landed(bases, given()), left)
 
     def excerpt(
         self, signed: Signed[Review], private: set[str], pending: Mapping[str, set[bytes]]
@@ -141,26 +145,30 @@ class _Search:
 
         return [s for head in filter(decided, heads) for s in self._evidence.decisions_at(head)]
 
-    def _landed(self, bases: set[str], given: Sequence[str]) -> set[str]:
+    def _landed(self, bases: set[str], given: Mapping[str, str]) -> set[str]:
         """Return the commits of the rounds that a squash or a rebase landed after those bases."""
         history, repo, trunk = self._history, self._remote.repo, self._published.trunk
         bases = set(filter(history.has, bases))
-        tips = [*filter(None, [trunk]), *given]
-        if not (bases and tips):
+        if not (bases and (trunk or given)):
             return set()
         searched = list(repo.refs(self._remote.tracking("searched")).values())
-        standards, prefix = (
-            Policies(history).valid_at(tips[0]),
+        first = trunk or next(iter(given.values()))
+        standards = Policies(history).valid_at(first)
+        policy, prefix = (
+            standards.policy if standards else Policy(),
             f"refs/remotes/{self._remote.name}/",
         )
-        if standards and standards.policy.release_branches:
-            branches = repo.refs(prefix.rstrip("/")).items()
-            tips += [
-                tip
-                for ref, tip in branches
-                if standards.policy.lists_branch(ref.removeprefix(prefix))
-            ]
-        if standards and standards.policy.carry_approval:  # a replay may have been pushed by hand
+        branches = {ref.removeprefix(prefix): tip for ref, tip in repo.refs(prefix[:-1]).items()}
+        branches |= {ref.removeprefix("refs/heads/"): tip for ref, tip in given.items()}
+        # The same change on any other branch lands nothing, unless approvals are carried.
+        landing = [tip for name, tip in branches.items() if policy.lists_branch(name)]
+        tips = [
+            first,
+            *landing,
+            *filter(None, [branches.get(trunk_branch(repo, self._remote) or "")]),
+        ]
+        if policy.carry_approval:
+            tips += given.values()
             tips += set(repo.refs("refs/heads").values()).intersection(self._remote.tips(ask=False))
         landings = Landings(Trunk(history, tips[0], tips[0]), self._evidence, "either")
         found: set[str] = set()

@@ -9,7 +9,7 @@ from nicely.check.history import GitHistory
 from nicely.check.host import Host
 from nicely.check.report import Report, check
 from nicely.check.snapshot import Question, with_whole_clone
-from nicely.check.sync import Synced
+from nicely.check.sync import Refreshed, Synced
 from nicely.gate.standards import Policies
 from nicely.gate.trunk import Trunk
 from nicely.git import push as git_push
@@ -33,23 +33,25 @@ class Refused(Exception):
 
 def push(
     repo: Repo, args: Sequence[str], progress: Progress
-) -> tuple[Synced, dict[str, str], list[str]]:
+) -> tuple[Synced, dict[str, str], Refreshed]:
     """Return what became of the receipts, where each branch now stands, and what to tell."""
     asked, branch = git_push.parse(args), repo.branch()
     if asked.dry_run:
         raise UsageError("usage", "`nicely push` has no dry run.", "git push --dry-run")
     name = asked.remote or _usual_remote(repo, branch)
-    host = Host(repo, Remote(repo, name) if name else None)
+    own = Host(repo, Remote(repo, name) if name else None)
+    asked = asked._replace(remote=own.require_remote().name)
+    host = Host(repo, Remote.for_receipts(repo, asked.remote))
     remote = host.require_remote()
-    asked = asked._replace(remote=remote.name)
-    if not asked.refspecs and _NAME_THE_REFS.isdisjoint(asked.options):
-        options = ["--set-upstream", *asked.options]
-        asked = asked._replace(options=options, refspecs=[_usual_spec(repo, branch, remote)])
+    is_bare = not asked.refspecs and _NAME_THE_REFS.isdisjoint(asked.options)
+    if is_bare and _is_new_branch(own, branch):
+        asked = asked._replace(options=["--set-upstream", *asked.options], refspecs=["HEAD"])
     sending = cache(lambda: git_push.would_send(repo, asked))
-    if asked.refspecs != ["HEAD"] or _is_guarded(host, branch):
+    same_name = asked.refspecs == ["HEAD"] or (is_bare and _goes_to_its_own_name(own))
+    if not same_name or _is_guarded(own, branch):
         _refuse_what_does_not_pass(host, sending())
     try:
-        synced = sync.sync(host, lambda: [*sending().values()])
+        synced = sync.sync(host, sending)
     except Unavailable as error:
         if error.code == "push":  # a sync would leave out the branch that is still to be pushed
             error.fix = secrets.redact(
@@ -57,13 +59,15 @@ def push(
             )
         raise
     code, refs = git_push.run(asked, {IN_PROGRESS: "1"})
-    notices = sync.refresh(host, synced, progress)
+    refreshed = sync.refresh(host, synced, progress)
     if code:
         refused = [ref for ref in refs if ref.flag == "!"]
         reasons = " ".join(ref.summary for ref in refused)
         told = "The receipts are published, but git" if synced.published else "git"
         behind = len(refused) == 1 and reasons.startswith("[rejected]")
         fix = _after_refusal(remote, args, *refused[0][1:3]) if behind else None
+        if refreshed.error:
+            progress(sync.as_notice(refreshed.error))
         raise Unavailable(
             "push", f"{told} push failed. {reasons}".strip(), fix and secrets.redact(fix)
         )
@@ -76,7 +80,7 @@ def push(
     for ref, sha in pushed.items():
         if ref not in shown or not repo.objects.reaches(shown[ref], sha):
             raise Unavailable("push", f"{remote.name} does not show {ref} at {sha}.", "nicely push")
-    return synced, pushed, notices
+    return synced, pushed, refreshed
 
 
 def _is_guarded(host: Host, branch: str | None) -> bool:
@@ -93,7 +97,7 @@ def _is_guarded(host: Host, branch: str | None) -> bool:
 
 def _refuse_what_does_not_pass(host: Host, sending: Mapping[str, str]) -> None:
     own = Host(host.repo)
-    if not (own.remote and host.remote and own.remote.name == host.remote.name):
+    if not (own.remote and host.remote and own.remote.is_the_same(host.remote)):
         return  # a fork's branches land nothing
     for ref, commit in sending.items():
         name = ref.removeprefix("refs/heads/")
@@ -119,14 +123,30 @@ def _usual_remote(repo: Repo, branch: str | None) -> str | None:
     return next((name for name in map(repo.config.get, settings) if name and name != "."), None)
 
 
-def _usual_spec(repo: Repo, branch: str | None, remote: Remote) -> str:
+def _is_new_branch(host: Host, branch: str | None) -> bool:
+    """Return whether git has not been told where this branch goes, so that it goes to its own name.
+
+    A branch that was started from trunk tracks trunk, to which git would refuse to push it.
+    """
+    config, remote = host.repo.config, host.require_remote().name
     if branch is None:
         raise UsageError("detached", "HEAD is detached: name what to push.", "git switch -c BRANCH")
-    upstream = repo.config.get(f"branch.{branch}.merge")
-    tracks = upstream and repo.config.get(f"branch.{branch}.remote") == remote.name
-    return (
-        f"HEAD:{upstream}" if tracks and repo.config.get("push.default") == "upstream" else "HEAD"
+    mode, upstream = config.get("push.default", "simple"), config.get(f"branch.{branch}.merge", "")
+    if f"remote.{remote}.push" in config or mode in ("nothing", "matching"):
+        return False
+    if not upstream or config.get(f"branch.{branch}.remote") == ".":
+        return True
+    name, is_there = (
+        upstream.removeprefix("refs/heads/"),
+        config.get(f"branch.{branch}.remote") == remote,
     )
+    return mode == "simple" and is_there and name != branch and _is_guarded(host, name)
+
+
+def _goes_to_its_own_name(host: Host) -> bool:
+    config = host.repo.config
+    usual = config.get("push.default", "simple") in ("simple", "current")
+    return usual and f"remote.{host.require_remote().name}.push" not in config
 
 
 def _after_refusal(remote: Remote, args: Sequence[str], source: str, ref: str) -> str | None:

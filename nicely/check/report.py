@@ -63,9 +63,27 @@ def check(
 
     def judged() -> Report:
         frozen = snapshot.freeze(host, question, fetched or snapshot.fetch(host, question), head)
-        return Report(frozen, judge(frozen.history, frozen.head, frozen.target, afresh=afresh))
+        return report_on(frozen, afresh=afresh)
 
     return snapshot.with_whole_clone(host, question, judged)
+
+
+def report_on(frozen: Snapshot, *, afresh: bool = False) -> Report:
+    """Judge a snapshot. No ref of this clone may decide a signoff, so that looks for removals."""
+    history, published = frozen.history, frozen.fetched.published
+    if not (frozen.question.published_only and published):
+        return Report(frozen, judge(history, frozen.head, frozen.target, afresh=afresh))
+    history.consulted.keys = keys = set[str]()
+    history.prepare(
+        [frozen.head, *frozen.repo.objects.range([frozen.head], [frozen.target.tip], 1000)]
+    )
+    verdict = judge(history, frozen.head, frozen.target)
+    if verdict.ok:
+        history = replace(history, former=published.former(frozen.repo, verdict.searched_sets))
+        if any(map(history.removed, [*keys])):
+            frozen = replace(frozen, history=history)
+            verdict = judge(history, frozen.head, frozen.target)
+    return Report(frozen, verdict)
 
 
 def check_even_offline(host: Host, question: Question) -> Report:

@@ -9,12 +9,13 @@ from dataclasses import replace
 from nicely import harnesses
 from nicely.check import advice, fork_receipts, snapshot, statuses
 from nicely.check.host import Host
-from nicely.check.report import PublishedStatus, Report
+from nicely.check.report import PublishedStatus, Report, report_on
 from nicely.check.snapshot import CONTEXT, Question
 from nicely.check.statuses import StatusSink
 from nicely.forges import ci
+from nicely.forges.base import Status
 from nicely.gate import rules
-from nicely.gate.judge import judge, merged_for_testing
+from nicely.gate.judge import merged_for_testing
 from nicely.gate.verdict import Action, Problem, Remedy
 from nicely.git import checkout
 from nicely.system import Progress, secrets
@@ -24,12 +25,21 @@ from nicely.system.errors import NicelyError, Unavailable, UsageError
 def from_ci(host: Host, question: Question) -> tuple[Question, str | None]:
     """Return the question that this CI job asks, and its branch. Explicit options win."""
     event = None if question.pull else ci.event()
-    if event is None or (question.revision and question.revision != event.head):
+    if event is None or event.woken or (question.revision and question.revision != event.head):
         return question, None
     pull = event.pull if host.location and not event.queue else None
     target = event.target or event.branch
     asked = replace(question, revision=event.head, pull=pull, target=target, queue=event.queue)
     return asked, event.branch
+
+
+def open_pulls(host: Host, *, of_this_job: bool) -> list[Question] | None:
+    """Return a question for each open pull request, or for those that woke this CI job, if any."""
+    event = ci.event() if of_this_job else None
+    if of_this_job and not (event and event.woken):
+        return None
+    pulls = (pull for pull in host.forge.pulls() if event is None or pull.head == event.head)
+    return [Question(pull=number) for number in sorted(pull.number for pull in pulls)]
 
 
 def signoff(
@@ -41,24 +51,27 @@ def signoff(
     *,
     refresh: bool = False,
     only_standing: bool = False,
+    publish: bool = True,
 ) -> Report:
     """Check, and publish the result. `command` must also pass, in a checkout of head.
 
     A `refresh` stands in for CI's run, so it cannot vouch for a command that CI ran.
     """
-    sink, question = statuses.sink(host), replace(question, published_only=True)
+    sink = statuses.sink(host, question.pull) if publish else statuses.Nowhere()
+    question = replace(question, published_only=True)
     latest = _check(host, question, None)
     for _ in range(2):
         first = latest
         report, frozen = advice.with_working_remedies(first), first.snapshot
         if report.verdict.legacy:
             break
-        standing = sink.read(frozen.head, frozen.context) if refresh else None
+        standing = sink.read(frozen.head, frozen.context)
         if only_standing and standing is None:
             break
+        report = _unless_rewound(report, standing)
         if refresh and standing is None:  # CI may not have reached head yet; trunk shows its way
             standing = sink.read(frozen.target.trunk, CONTEXT)
-        checked = standing is not None and statuses.ran_a_command(standing)
+        checked = refresh and standing is not None and statuses.ran_a_command(standing)
         if checked and report.ok:
             return report.noting(
                 "The status comes from a signoff with a check command: run that again."
@@ -78,11 +91,27 @@ def signoff(
     return report
 
 
+def _unless_rewound(report: Report, standing: Status | None) -> Report:
+    """Keep a status red if the receipts that made it so have been force-pushed away."""
+    frozen = report.snapshot
+    named = statuses.named_set(standing) if standing and standing.state == "failure" else None
+    if named is None or frozen.history.notes.follows(named):
+        return report
+    message = (
+        f"The standing status rests on the receipt set {named[:12]}, which a forced push removed. "
+        "Restore it from a clone that has it. If none has, commit again and review the new head."
+    )
+    removed = Problem("receipt-removed", "receipt_set", frozen.head, message, Remedy(Action.SYNC))
+    # The new status names that same set, or the next run would pass.
+    report = replace(report, snapshot=replace(frozen, receipt_set=named))
+    return report.with_problems([removed, *report.verdict.problems])
+
+
 def _check(host: Host, question: Question, earlier: Report | None) -> Report:
     """Fetch and judge. If nothing has moved since the earlier report, that is the answer."""
 
     def judged() -> Report:
-        fetched = snapshot.fetch(host, question, earlier.snapshot.fetched if earlier else None)
+        fetched = snapshot.fetch(host, question)
         frozen = snapshot.freeze(host, question, fetched)
         if not (question.revision or question.pull):
             real_head = merged_for_testing(frozen.history, frozen.head, frozen.target)
@@ -90,7 +119,7 @@ def _check(host: Host, question: Question, earlier: Report | None) -> Report:
                 frozen = snapshot.freeze(host, question, fetched, real_head)
         if earlier and frozen.inputs == earlier.snapshot.inputs:
             return earlier
-        return Report(frozen, judge(frozen.history, frozen.head, frozen.target))
+        return report_on(frozen)
 
     return snapshot.with_whole_clone(host, question, judged)
 
@@ -105,9 +134,12 @@ def _publish(
     def publish() -> None:
         nonlocal report
         report, status = replace(report, status=None), statuses.describe(report, checked)
-        posted = sink.publish(frozen.head, status, frozen.receipt_set, branch)
+        posted = sink.publish(frozen.head, status, report.snapshot.receipt_set, branch)
         report = replace(
-            report, status=PublishedStatus(**vars(status), where=sink.where, posted=posted)
+            report,
+            status=PublishedStatus(
+                status.context, status.state, status.description, sink.where, posted
+            ),
         )
 
     def look_again() -> None:

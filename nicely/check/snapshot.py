@@ -14,7 +14,7 @@ from nicely.gate.standards import Policies
 from nicely.git.objects import Unreadable
 from nicely.git.remote import local_trunk, trunk_names
 from nicely.git.repo import Repo
-from nicely.store import exchange, local, removals
+from nicely.store import exchange, local
 from nicely.store.exchange import Published
 from nicely.store.notes import Notes
 from nicely.system import limits
@@ -57,8 +57,6 @@ class Fetched:
 
     published: Published | None
     trunk: str
-    searched: str | None = None
-    """The receipt set whose whole history a signoff searches for removals."""
     pull: "Pull | None" = None
     fork: Notes | None = None
     thread: "Thread | None" = None
@@ -100,8 +98,7 @@ class Snapshot:
         return f"{CONTEXT}/{self.fetched.release}" if self.fetched.release else CONTEXT
 
 
-def fetch(host: Host, question: Question, earlier: Fetched | None = None) -> Fetched:
-    """`earlier` is a fetch of this same check, whose search of the notes need not be repeated."""
+def fetch(host: Host, question: Question) -> Fetched:
     repo, remote = host.repo, host.remote
     repo.objects.lazy_fetch = not question.offline
     if question.published_only or question.pull:
@@ -109,16 +106,15 @@ def fetch(host: Host, question: Question, earlier: Fetched | None = None) -> Fet
     if remote is None or question.offline:
         pull, published = None, exchange.remembered(remote) if remote else None
     else:
-        pull = host.forge.pull(question.pull) if question.pull else None
-        published = exchange.fetch(
+        pull = host.pull(question.pull) if question.pull else None
+        published = (exchange.fetch_for_signoff if question.published_only else exchange.fetch)(
             remote, [pull.head_ref, f"refs/heads/{pull.target}"] if pull else []
         )
         wanted = question.revision or (pull.head if pull else "")
         if re.fullmatch("[0-9a-f]{40}", wanted) and not repo.objects.has(wanted):
             remote.fetch(commits=[wanted])
     trunk = (published and published.trunk) or _unpublished_trunk(host, question)
-    searched = (earlier and earlier.searched) or (published.notes.tip if published else None)
-    fetched = Fetched(published, trunk, searched, pull)
+    fetched = Fetched(published, trunk, pull)
     if pull and published:
         fork = host.fork(pull)
         tip = published.refs.get(f"refs/heads/{pull.target}")
@@ -148,17 +144,26 @@ def freeze(host: Host, question: Question, fetched: Fetched, head: str | None = 
         sources["records"] = fetched.thread.note
     history = history_of(host, question, fetched, sources)
     is_published = bool(published and published.trunk)
-    named = question.base and fetched.release != _branch_name(host, question.base)
+    named = question.base and _branch_name(host, question.base)
+    base = None
+    if question.base and named != fetched.release:
+        # The local copy of trunk may be behind, and the remote's is what the user means.
+        base = (
+            fetched.trunk
+            if is_published and named == host.trunk_branch
+            else repo.resolve(question.base)
+        )
     target = Target(
         fetched.trunk,
         release=fetched.target_tip if fetched.release else None,
-        base=repo.resolve(question.base) if question.base and named else None,
+        base=base,
         lower=question.lower,
         queue=question.queue,
         checked_out=question.pushing
         or bool(is_published and branch and branch == (fetched.release or host.trunk_branch)),
         contests=fetched.thread.contests if fetched.thread else (),
         dirty=repo.dirty() if question.worktree else (),
+        can_review=_can_review,
     )
     from_bundle = bundle.receipt_set if bundle and not question.published_only else None
     return Snapshot(
@@ -172,11 +177,10 @@ def history_of(
     repo, published = host.repo, fetched.published
     promisor = host.remote if repo.partial and not question.offline else None
     if question.published_only and published:
-        # No ref of this clone may decide a signoff, so the notes' whole history is searched.
-        notes, former = published.notes, removals.scan(repo, fetched.searched, None)
+        notes = published.notes
     else:
-        notes, former = local.current(repo, published.held if published else None), {}
-    return GitHistory(repo, notes, published, former, sources or {}, promisor)
+        notes = local.current(repo, published.held if published else None)
+    return GitHistory(repo, notes, published, {}, sources or {}, promisor)
 
 
 def with_whole_clone(host: Host, question: Question, work: Callable[[], T]) -> T:
@@ -223,7 +227,7 @@ def _policy(repo: Repo, trunk: str) -> Policy | None:
 
 
 def _thread(host: Host, question: Question, pull: "Pull | None", policy: Policy) -> "Thread | None":
-    if not (pull and policy.publishers):
+    if not (pull and policy.publishers and host.has_api):
         return None
     from nicely.gate import records
 
@@ -259,6 +263,12 @@ def _release(
         if name == (remote.trunk_name() if remote and online else (local_trunk(repo) or [None])[0]):
             return None
     return (name, tip) if tip else None
+
+
+def _can_review(name: str) -> bool:
+    from nicely import harnesses
+
+    return name == "shell" or (name in harnesses.NAMES and harnesses.reviewer(name) is not None)
 
 
 def _branch_name(host: Host, revision: str) -> str:

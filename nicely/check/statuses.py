@@ -1,5 +1,7 @@
 """Where a signoff's result goes: the forge's commit status, or a signed note on a plain remote."""
 
+import os
+import re
 from functools import cached_property
 from typing import Protocol
 
@@ -7,17 +9,27 @@ from nicely.check.grounds import grounds
 from nicely.check.host import Host
 from nicely.check.report import Report
 from nicely.check.snapshot import CONTEXT
-from nicely.forges.base import Status
+from nicely.forges import ci
+from nicely.forges.base import Job, Status
 from nicely.receipts import lines
 from nicely.receipts.lines import Signed
 from nicely.receipts.types import Signoff
 from nicely.store import exchange, signing
-from nicely.store.exchange import Published
 from nicely.store.local import SIGNOFFS
 from nicely.store.notes import Notes
 from nicely.system.errors import Unavailable
 
 _WITH_A_COMMAND = "with a check command"
+_NEXT = {
+    "author-missing": "Author: run `nicely sync`. Else `nicely take{pull}`",
+    "boundary": "Run `nicely finish` for the fix",
+    "policy-invalid": "Mend .nicely.toml",
+    "owner-missing": "An owner must run `nicely review{pull}`",
+    "finding-open": "Fix or contest it, then review",
+    "receipt-removed": "Run `nicely sync` in a clone that had it",
+    "changed": "Run this check again",
+    "check": "Make the check command pass",
+}
 _LONGEST = 140  # GitHub's limit, which is the lowest
 
 
@@ -35,9 +47,9 @@ class StatusSink(Protocol):
         """Return False if it already stood, and True only once it has been read back."""
 
 
-def sink(host: Host) -> StatusSink:
+def sink(host: Host, pull: int | None = None) -> StatusSink:
     host.require_remote()
-    return _ForgeSink(host) if host.location else _NoteSink(host)
+    return _ForgeSink(host, pull) if host.location else _NoteSink(host)
 
 
 def describe(report: Report, with_a_command: bool) -> Status:
@@ -51,10 +63,9 @@ def describe(report: Report, with_a_command: bool) -> Status:
         text = "Could not confirm the result"
     elif "author-missing" in broken and pull and (pull.fork or pull.author.id is None):
         text = "Waiting for a maintainer to take these commits"
-    elif "author-missing" in broken:
-        text = "Denied: author-missing; the author may need `nicely sync`"
     else:
-        text = "Denied: " + ", ".join(broken[:2]) + (", ..." if broken[2:] else "")
+        step = _NEXT.get(broken[0], "Run `nicely review{pull}`, then sync")
+        text = f"Denied: {broken[0]}. {step.format(pull=f' --pr {pull.number}' if pull else '')}"
     sources = [
         *sorted(frozen.history.consulted.sources),
         f"receipt set {frozen.receipt_set or 'none'}",
@@ -62,7 +73,28 @@ def describe(report: Report, with_a_command: bool) -> Status:
     rest = f"{f', {_WITH_A_COMMAND}' * with_a_command}; {', '.join(sources)}"
     if len(text) > (room := _LONGEST - len(rest)):
         text = f"{text[: room - 1]}\N{HORIZONTAL ELLIPSIS}"
-    return Status(frozen.context, "success" if report.ok else "failure", text + rest)
+    return Status(
+        frozen.context, "success" if report.ok else "failure", text + rest, _details(report)
+    )
+
+
+def named_set(status: Status) -> str | None:
+    """Return the receipt set that a status was judged against."""
+    found = re.search(r"receipt set ([0-9a-f]{40})$", status.description)
+    return found[1] if found else None
+
+
+def _details(report: Report) -> str | None:
+    """Return the page with the findings, or else that of this CI job."""
+    thread, head = report.snapshot.fetched.thread, report.verdict.head
+    posted = (
+        [c.url for c, opened in thread.records if opened.record.commit == head] if thread else []
+    )
+    return (
+        posted[-1]
+        if posted and (report.verdict.open_findings or not ci.job_url())
+        else ci.job_url()
+    )
 
 
 def ran_a_command(status: Status) -> bool:
@@ -70,13 +102,33 @@ def ran_a_command(status: Status) -> bool:
     return status.description.rpartition(";")[0].endswith(_WITH_A_COMMAND)
 
 
+class Nowhere:
+    """For a job whose own exit code is the result."""
+
+    where = "this job"
+
+    def read(self, commit: str, context: str) -> Status | None:
+        return None
+
+    def contexts(self, commit: str) -> list[str]:
+        return []
+
+    def publish(
+        self, commit: str, status: Status, receipt_set: str | None, branch: str | None
+    ) -> bool:
+        return True
+
+
 class _ForgeSink:
-    def __init__(self, host: Host) -> None:
-        self._forge = host.forge
+    """Where a job gates a pull request, no status could outweigh it, so it is run again instead."""
+
+    def __init__(self, host: Host, pull: int | None) -> None:
+        self._forge, self._pull = host.forge, pull
         self.where = self._forge.repository
 
     def read(self, commit: str, context: str) -> Status | None:
-        return self._forge.status(commit, context)
+        job = self._job()
+        return Status(context, job.state, "") if job else self._forge.status(commit, context)
 
     def contexts(self, commit: str) -> list[str]:
         return [CONTEXT] if self.read(commit, CONTEXT) else []
@@ -84,7 +136,17 @@ class _ForgeSink:
     def publish(
         self, commit: str, status: Status, receipt_set: str | None, branch: str | None
     ) -> bool:
-        return self._forge.publish_status(commit, status, branch)
+        if not (self._pull and (job := self._job())):
+            return self._forge.publish_status(commit, status, branch, self._pull)
+        self.where = f"{self._forge.repository}, by running its job again"
+        # A job that is still running looks at the receipts once more before it ends.
+        if is_stale := job.state not in (status.state, "other"):
+            self._forge.run_again(self._pull, job)
+        return is_stale
+
+    def _job(self) -> Job | None:
+        is_that_job = os.environ.get("CI_MERGE_REQUEST_IID") == str(self._pull)
+        return self._forge.gating_job(self._pull) if self._pull and not is_that_job else None
 
 
 class _NoteSink:
@@ -92,7 +154,6 @@ class _NoteSink:
 
     def __init__(self, host: Host) -> None:
         self._remote = host.require_remote()
-        self._last: Notes | None = None
 
     def read(self, commit: str, context: str) -> Status | None:
         return _latest(_signoffs(self._fetched, commit, context))
@@ -102,7 +163,7 @@ class _NoteSink:
 
     @cached_property
     def _fetched(self) -> Notes:
-        return self._notes(exchange.fetch(self._remote, [SIGNOFFS]))
+        return exchange.fetch_other(self._remote, SIGNOFFS).notes
 
     def publish(
         self, commit: str, status: Status, receipt_set: str | None, branch: str | None
@@ -124,22 +185,23 @@ class _NoteSink:
                 saw=sorted(signed.id for signed in _unsuperseded(earlier)),
             )
             line = lines.sign(signoff, signer).line
-            self._last, posted = notes.adding({commit: {line}}, f"Sign off {commit}"), True
-            return self._last
+            posted = True
+            return notes.adding({commit: {line}}, f"Sign off {commit}")
 
         try:
-            exchange.publish(
-                self._remote, SIGNOFFS, lambda snapshot: with_status(self._notes(snapshot))
-            )
+            exchange.publish(self._remote, SIGNOFFS, lambda theirs: with_status(theirs.notes))
         except Unavailable as error:
-            if error.code == "fetch" and status.state != "success" and self._last:
+            if (
+                error.code == "fetch"
+                and status.state != "success"
+                and (pushed := self._remote.pushed.get(SIGNOFFS))
+            ):
                 # Our success may be standing there, and a push can work where a fetch fails.
-                self._remote.push(str(with_status(self._last).tip), SIGNOFFS)
+                last = Notes(self._remote.repo.objects, pushed)
+                if tip := exchange.as_the_user(self._remote.repo, with_status(last), last):
+                    self._remote.push(tip, SIGNOFFS)
             raise
         return posted
-
-    def _notes(self, snapshot: Published) -> Notes:
-        return Notes(self._remote.repo.objects, snapshot.refs.get(SIGNOFFS))
 
 
 def _signoffs(notes: Notes, commit: str, context: str | None = None) -> list[Signed[Signoff]]:

@@ -68,7 +68,8 @@ def audit(
         rows.append(("boundary", f"{short(move.commit)} {move.date} {moved}"))
     verdicts.table([*rows, ("receipt set", (result.receipt_set or "none")[:12])])
     notes(
-        ["A maintainer can also waive a gap: nicely waive --commit SHA -m WHY"] * bool(result.gaps)
+        ["A maintainer can waive a gap, with its findings: nicely waive [ID...] --commit SHA"]
+        * bool(result.gaps)
     )
     notes([f"Wrote {html}."] if html else [])
     return int(bool(result.gaps))

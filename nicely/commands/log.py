@@ -6,7 +6,7 @@ import typer
 
 from nicely.commands.common import Json, after_dashes, example, opened
 from nicely.system.text import one_line, short
-from nicely.ui.output import emit, say
+from nicely.ui.output import emit, notes, say
 
 app = typer.Typer()
 
@@ -26,10 +26,12 @@ def log(
 
     paths = after_dashes() or []
     revisions = (words or [])[: len(words or ()) - len(paths)]
-    found = log(opened(), revisions, paths, most, every_branch)
+    found = log(repo := opened(), revisions, paths, most, every_branch)
     if json:
         emit({"commits": [row.as_json() for row in found]})
         return
+    if not repo.refs("refs/nicely") and repo.refs("refs/remotes"):
+        notes(["This clone has not fetched any receipts yet. Run `nicely sync`."], err=True)
     aligned = rows.columns([(row, rows.of_commit(row)) for row in found])
     for row, columns in zip(found, aligned, strict=True):
         how = "carried" if row.state == "carried" else "landed"

@@ -27,9 +27,8 @@ def push(
     from nicely.ui import reports, synced, verdicts
 
     try:
-        synced.tell(*push(opened(), args or (), output.progress), json)
+        return synced.tell(*push(opened(), args or (), output.progress), json)
     except Refused as refused:
         report = refused.report
         output.emit(reports.as_json(report)) if json else verdicts.report(report, "", "Not pushed")
         return 1
-    return 0

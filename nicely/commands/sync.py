@@ -31,7 +31,7 @@ def sync(
         typer.Option(metavar="SHA", help="Cut an oversized note down to its valid receipts."),
     ] = None,
     json: Json = False,
-) -> None:
+) -> int:
     """Exchange receipts with the remote, and restore removed ones.
 
     Receipts for code that the remote does not have stay in this clone.
@@ -44,11 +44,11 @@ def sync(
     from nicely.ui import synced
 
     repo = opened()
-    host = Host(repo, Remote(repo, remote) if remote else Remote.for_receipts(repo))
-    named = [repo.resolve(revision) for revision in commits or ()]
+    host = Host(repo, Remote.for_receipts(repo, remote))
+    named = {revision: repo.resolve(revision) for revision in commits or ()}
     pushing = push.running_above() if remote else None  # the pre-push hook names the remote
     if pushing and pushing.dry_run:
-        return
-    given = cache(lambda: [*named, *(push.would_send(repo, pushing).values() if pushing else ())])
+        return 0
+    given = cache(lambda: named | (push.would_send(repo, pushing) if pushing else {}))
     done = sync.sync(host, given, trim and (key_of(trim) or repo.resolve(trim)))
-    synced.tell(done, {}, sync.refresh(host, done, output.progress), json)
+    return synced.tell(done, {}, sync.refresh(host, done, output.progress), json)

@@ -108,7 +108,7 @@ def _publish(report: "Report", waived: "Waived", notices: list[str]) -> str | No
         notices += ["Publish it later with `nicely sync`."] if host.remote else []
         return None
     synced = sync.sync(host)
-    notices += sync.refresh(host, synced, progress, done=pull.number if pull else None)
+    notices += sync.refresh(host, synced, progress, done=pull.number if pull else None).notices
     if frozen.head in synced.private:
         notices.append("It is published with its commits, by `nicely push`.")
     if pull is None:

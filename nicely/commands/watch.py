@@ -10,6 +10,7 @@ from nicely.commands.common import (
     Budget,
     Json,
     Model,
+    PullNumber,
     Reviewer,
     Take,
     Timeout,
@@ -42,6 +43,7 @@ def watch(
         float | None, typer.Option(metavar="N", min=0, help="The most dollars in a UTC day.")
     ] = None,
     once: Annotated[bool, typer.Option("--once", help="Poll once, and exit.")] = False,
+    pull: PullNumber = None,
     model: Model = None,
     budget_usd: Budget = None,
     timeout: Timeout = 1800,
@@ -58,7 +60,7 @@ def watch(
     host = Host(opened())
     options = ReviewOptions(harness, command, None, model, budget_usd, timeout, take=take)
     watcher = Watcher(
-        host, Plan(options, post, forks, daily_reviews, daily_budget_usd), output.progress
+        host, Plan(options, post, forks, daily_reviews, daily_budget_usd, pull), output.progress
     )
     output.progress(f"Watching {host.forge.repository}")
     while True:

@@ -11,7 +11,7 @@ from nicely.system.errors import Unavailable
 __all__ = ["Forge", "Location", "connect", "git_environment", "locate"]
 
 
-def connect(location: Location) -> Forge:
+def connect(location: Location, certificates: str | None = None) -> Forge:
     token = credentials.token(location)
     if token is None:
         raise Unavailable(
@@ -20,9 +20,9 @@ def connect(location: Location) -> Forge:
 
     from nicely.forges import gitea, github, gitlab
 
-    clients: dict[Kind, Callable[[Location, str], Forge]] = {
+    clients: dict[Kind, Callable[[Location, str, str | None], Forge]] = {
         "github": github.GitHub,
         "gitlab": gitlab.GitLab,
         "gitea": gitea.Gitea,
     }
-    return clients[location.kind](location, token)
+    return clients[location.kind](location, token, certificates)

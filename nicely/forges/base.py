@@ -1,7 +1,7 @@
 """These types say what every forge offers, in words that belong to none of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Protocol, get_args
 
 Kind = Literal["github", "gitlab", "gitea"]
@@ -15,6 +15,16 @@ class Status:
     state: State
     """`other` stands for any state but success and failure. It is published as pending."""
     description: str
+    url: str | None = field(default=None, compare=False)
+    """This leads to the details. A status is not published again for its sake."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """A CI job that gates a pull request in the place of a status."""
+
+    id: int
+    state: State
 
 
 @dataclass(frozen=True)
@@ -99,8 +109,16 @@ class Forge(Protocol):
     def status(self, sha: str, context: str) -> Status | None:
         """Return the latest status of that context."""
 
-    def publish_status(self, sha: str, status: Status, branch: str | None) -> bool:
+    def publish_status(
+        self, sha: str, status: Status, branch: str | None, pull: int | None = None
+    ) -> bool:
         """Publish the status and read it back. Return False if it was already the latest."""
+
+    def gating_job(self, number: int) -> Job | None:
+        """Return nicely's job in the pipeline that gates a merge request. Only GitLab has one."""
+
+    def run_again(self, number: int, job: Job) -> None:
+        """Start that job again, and confirm that it has a successor."""
 
     def pull(self, number: int) -> Pull: ...
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from nicely.forges.base import Actor, Pull
 from nicely.system.errors import Unavailable
 
 _QUEUE_BRANCH = re.compile(r"gh-readonly-queue/.+/pr-(\d+)-[0-9a-f]+")
@@ -21,6 +22,8 @@ class CiEvent:
     branch: str | None = None
     queue: bool = False
     """If set, `head` is a merge queue's commit, and `pull` is the last pull request in it."""
+    woken: bool = False
+    """If set, another workflow ran for a pull request of which only `head` is known."""
 
 
 def event() -> CiEvent | None:
@@ -32,6 +35,40 @@ def event() -> CiEvent | None:
         except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
             raise Unavailable("ci-event", f"Cannot read this job's event: {error!r}.") from None
     return None
+
+
+def merge_request() -> Pull | None:
+    """Return the merge request of this GitLab job, as far as its variables describe it."""
+    if not (_variable("GITLAB_CI") and _variable("CI_MERGE_REQUEST_IID")):
+        return None
+    said, server = _gitlab(), _variable("CI_SERVER_URL")
+    if not (said.pull and said.head and said.target):
+        return None
+    target, source = (_variable(f"CI_MERGE_REQUEST_{side}PROJECT_PATH") for side in ("", "SOURCE_"))
+    fork = source not in (None, target)
+    return Pull(
+        number=said.pull,
+        head=said.head,
+        head_branch=said.branch or "",
+        head_ref=f"refs/merge-requests/{said.pull}/head",
+        target=said.target,
+        title="",
+        description="",
+        author=Actor(None, ""),
+        draft=False,
+        fork=fork,
+        url=f"{server}/{target}/-/merge_requests/{said.pull}",
+        fork_url=f"{server}/{source}.git" if fork and server else None,
+    )
+
+
+def job_url() -> str | None:
+    """Return the page that shows this job's output."""
+    names = ("GITHUB_SERVER_URL", "GITHUB_REPOSITORY", "GITHUB_RUN_ID", "GITHUB_RUN_NUMBER")
+    server, repository, id, number = map(_variable, names)
+    run = number if _variable("GITEA_ACTIONS") else id  # Gitea's pages go by the run's number
+    actions = f"{server}/{repository}/actions/runs/{run}" if server and repository and run else None
+    return _variable("CI_JOB_URL") or actions
 
 
 def summary_file() -> Path | None:
@@ -47,6 +84,8 @@ def _actions() -> CiEvent:
         last = _QUEUE_BRANCH.fullmatch(branch)
         target = group["base_ref"].removeprefix("refs/heads/")
         return CiEvent(int(last[1]) if last else None, group["head_sha"], target, branch, True)
+    if run := payload.get("workflow_run"):  # whose list of pull requests is empty for a fork
+        return CiEvent(head=run["head_sha"], woken=True)
     # Gitea sends the pull request along with a comment, GitHub only the issue.
     if pull := payload.get("pull_request"):
         head = pull["head"]

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from nicely.forges.base import Actor, Comment, Inline, Kind, PostedInline, Pull, State, Status
+from nicely.forges import fields
+from nicely.forges.base import Actor, Comment, Inline, Job, Kind, PostedInline, Pull, State, Status
 from nicely.forges.fields import parsing, text
 from nicely.forges.http import Api, JsonObject, Refused, Unsure
 from nicely.forges.location import Location
@@ -29,28 +30,31 @@ class Client(ABC):
     )
     """Each pair is our word and the forge's. A state is published under the first of its words."""
 
-    def __init__(self, location: Location, token: str) -> None:
+    def __init__(self, location: Location, token: str, certificates: str | None = None) -> None:
         self.location = location
         self.repository = f"{location.host}/{location.path}".lower()
-        self.api = Api(location, token, self.page_size)
+        self.api = Api(location, token, self.page_size, certificates)
 
     @parsing
     def status(self, sha: str, context: str) -> Status | None:
         return self._status(self._latest_status(sha, context), context)
 
     @parsing
-    def publish_status(self, sha: str, status: Status, branch: str | None) -> bool:
+    def publish_status(
+        self, sha: str, status: Status, branch: str | None, pull: int | None = None
+    ) -> bool:
         status = replace(status, description=_status_line(status.description, self.max_description))
         word = next(theirs for ours, theirs in self.states if ours == status.state)
+        pipeline = self._pipeline(sha, branch, pull)
 
         def is_latest() -> bool:
             latest = self._latest_status(sha, status.context)
             if latest is None or self._status(latest, status.context) != status:
                 return False
-            return self._is_in_right_pipeline(latest, sha, branch)
+            return all(latest.get(key, value) == value for key, value in pipeline.items())
 
         def publish() -> None:
-            _deliver("status", lambda: self._post_status(sha, status, word, branch), is_latest)
+            _deliver("status", lambda: self._post_status(sha, status, word, pipeline), is_latest)
 
         if is_latest():
             return False
@@ -59,6 +63,12 @@ class Client(ABC):
         except _WriteLost:
             publish()  # a second status does no harm, unlike a stale `success`
         return True
+
+    def gating_job(self, number: int) -> Job | None:
+        return None
+
+    def run_again(self, number: int, job: Job) -> None:
+        raise Unavailable("forge-refused", f"No job gates a pull request on {self.kind}.")
 
     @parsing
     def pull(self, number: int) -> Pull:
@@ -149,8 +159,25 @@ class Client(ABC):
         state: State = next((ours for ours, theirs in self.states if theirs == word), "other")
         return Status(context, state, text(item.get("description")))
 
-    def _is_in_right_pipeline(self, status: JsonObject, sha: str, branch: str | None) -> bool:
-        return True
+    def _pipeline(self, sha: str, branch: str | None, pull: int | None) -> JsonObject:
+        """Return the fields that say which pipeline a status joins, where there are pipelines."""
+        return {}
+
+    def _was_edited(self, item: JsonObject, body: str) -> bool:
+        """A reply, a resolve or hiding a comment moves its time too, so ours are asked about."""
+        if not fields.has_moved(item):
+            return False
+        return "nicely" not in body or self._shows_an_edit(item) is not False
+
+    def _shows_an_edit(self, item: JsonObject) -> bool | None:
+        """Return whether the forge knows of an edit to a comment's text, or None for no answer."""
+        return None
+
+    def _graphql(self, query: str, **variables: str) -> JsonObject | None:
+        url = re.sub(r"/v\d+$", "", self.location.api_url) + "/graphql"
+        body: JsonObject = {"query": query} | ({"variables": variables} if variables else {})
+        reply = if_visible(lambda: self.api.post(url, body))
+        return reply.get("data") if reply else None
 
     def _storable(self, body: str) -> str:
         """Return the body in a form that the forge stores unchanged."""
@@ -167,7 +194,7 @@ class Client(ABC):
     def _latest_status(self, sha: str, context: str) -> JsonObject | None: ...
 
     @abstractmethod
-    def _post_status(self, sha: str, status: Status, word: str, branch: str | None) -> None: ...
+    def _post_status(self, sha: str, status: Status, word: str, pipeline: JsonObject) -> None: ...
 
     @abstractmethod
     def _pull_path(self, number: int) -> str: ...

@@ -49,7 +49,7 @@ def sha(value: object) -> str:
     return text(value)
 
 
-def edited(item: JsonObject) -> bool:
-    """Return whether the item was edited. GitHub and Gitea record times only to the second."""
+def has_moved(item: JsonObject) -> bool:
+    """Return whether the item was updated. GitHub and Gitea record times only to the second."""
     created, updated = (datetime.fromisoformat(item[key]) for key in ("created_at", "updated_at"))
     return abs(updated - created) >= timedelta(seconds=1)

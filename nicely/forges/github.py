@@ -38,12 +38,16 @@ class GitHub(GitHubCompatible):
             mine = author.identity is None and self._is_me(author)
             yield PostedInline(text(item["body"]), self._me if mine else author)
 
+    def _shows_an_edit(self, item: JsonObject) -> bool | None:
+        query = "query($id: ID!) { node(id: $id) { ... on IssueComment { lastEditedAt } } }"
+        found = item.get("node_id") and (self._graphql(query, id=item["node_id"]) or {}).get("node")
+        return found["lastEditedAt"] is not None if found else None
+
     def _whoami(self) -> Actor:
         if user := if_visible(super()._whoami):
             return user
         # An App's installation token, such as that of Actions, has no user but has a viewer.
-        graphql = self.location.api_url.removesuffix("/v3") + "/graphql"
-        data = self.api.post(graphql, {"query": "{ viewer { login } }"}).get("data")
+        data = self._graphql("{ viewer { login } }")
         login = text(data["viewer"]["login"]) if data else ""
         if not login.endswith("[bot]"):
             message = f"{self.location.host} does not say whose token this is."

@@ -16,9 +16,12 @@ class GitHubCompatible(Client):
     def _repo(self) -> str:
         return f"repos/{quote(self.location.path)}"
 
-    def _post_status(self, sha: str, status: Status, word: str, branch: str | None) -> None:
+    def _post_status(self, sha: str, status: Status, word: str, pipeline: JsonObject) -> None:
         body = {"state": word, "context": status.context, "description": status.description}
-        self.api.post(f"{self._repo}/statuses/{sha}", body)
+        self.api.post(
+            f"{self._repo}/statuses/{sha}",
+            body | ({"target_url": status.url} if status.url else {}),
+        )
 
     def _pull_path(self, number: int) -> str:
         return f"{self._repo}/pulls/{number}"
@@ -67,7 +70,7 @@ class GitHubCompatible(Client):
             integer(item["id"]),
             text(item["body"]),
             self._author(item),
-            fields.edited(item),
+            self._was_edited(item, text(item["body"])),
             text(item["html_url"]),
         )
 

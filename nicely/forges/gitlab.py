@@ -7,12 +7,14 @@ from collections.abc import Iterator, Sequence
 from urllib.parse import quote
 
 from nicely.forges import fields
-from nicely.forges.base import Actor, Comment, Inline, PostedInline, Pull, Status
+from nicely.forges.base import Actor, Comment, Inline, Job, PostedInline, Pull, Status
 from nicely.forges.client import Client, if_visible
-from nicely.forges.fields import integer, text
-from nicely.forges.http import JsonObject, Refused
+from nicely.forges.fields import integer, parsing, text
+from nicely.forges.http import JsonObject, Refused, Unsure
 from nicely.forges.location import Location
 from nicely.system.errors import Unavailable
+
+JOB = "nicely"
 
 
 class GitLab(Client):
@@ -20,8 +22,8 @@ class GitLab(Client):
     max_comment = 1_000_000
     states = (("success", "success"), ("failure", "failed"), ("other", "pending"))
 
-    def __init__(self, location: Location, token: str) -> None:
-        super().__init__(location, token)
+    def __init__(self, location: Location, token: str, certificates: str | None = None) -> None:
+        super().__init__(location, token, certificates)
         self._project = f"projects/{quote(location.path, safe='')}"
 
     def _latest_status(self, sha: str, context: str) -> JsonObject | None:
@@ -29,21 +31,54 @@ class GitLab(Client):
         named = (s for s in self.api.pages(path, {"name": context}) if s["name"] == context)
         return max(named, key=lambda status: integer(status["id"]), default=None)
 
-    def _pipeline(self, sha: str, branch: str | None) -> JsonObject:
+    @parsing
+    def gating_job(self, number: int) -> Job | None:
+        if (pipeline := self._head_pipeline(number)) is None:
+            return None
+        path = (
+            f"projects/{integer(pipeline['project_id'])}/pipelines/{integer(pipeline['id'])}/jobs"
+        )
+        jobs = if_visible(lambda: [job for job in self.api.pages(path) if job["name"] == JOB])
+        latest = max(jobs or (), key=lambda job: integer(job["id"]), default=None)
+        status = self._status(latest, JOB)
+        if not (latest and status):
+            return None
+        ended_badly = latest["status"] in ("canceled", "skipped")
+        return Job(integer(latest["id"]), "failure" if ended_badly else status.state)
+
+    @parsing
+    def run_again(self, number: int, job: Job) -> None:
+        project = integer((self._head_pipeline(number) or {})["project_id"])
+        with contextlib.suppress(Unsure):
+            self.api.post(f"projects/{project}/jobs/{job.id}/retry", {})
+        if (now := self.gating_job(number)) is None or now.id == job.id:
+            raise Unavailable("forge-unconfirmed", f"GitLab did not run the job `{JOB}` again.")
+
+    def _head_pipeline(self, number: int) -> JsonObject | None:
+        found: JsonObject | None = self.api.get(self._pull_path(number)).get("head_pipeline")
+        return found
+
+    def _pipeline(self, sha: str, branch: str | None, pull: int | None) -> JsonObject:
         """Return fields that name the pipeline to join. A new one would hide the real result."""
         env = os.environ
         here = env.get("CI_PROJECT_PATH", "").lower() == self.location.path.lower()
         if here and env.get("CI_COMMIT_SHA") == sha and env.get("CI_PIPELINE_ID", "").isdecimal():
             return {"pipeline_id": int(env["CI_PIPELINE_ID"])}
+        if (gating := self._head_pipeline(pull) if pull else None) and gating["sha"] == sha:
+            return {"pipeline_id": integer(gating["id"])}
         return {"ref": branch} if branch else {}
 
-    def _is_in_right_pipeline(self, status: JsonObject, sha: str, branch: str | None) -> bool:
-        return all(status.get(key, at) == at for key, at in self._pipeline(sha, branch).items())
+    def _shows_an_edit(self, item: JsonObject) -> bool | None:
+        # `lastEditedAt` may stand in for `updated_at`, but only an edit sets the editor.
+        query = "query($id: NoteID!) { note(id: $id) { lastEditedBy { id } } }"
+        id = f"gid://gitlab/{item.get('type') or 'Note'}/{integer(item['id'])}"
+        found = (self._graphql(query, id=id) or {}).get("note")
+        return found["lastEditedBy"] is not None if found else None
 
-    def _post_status(self, sha: str, status: Status, word: str, branch: str | None) -> None:
+    def _post_status(self, sha: str, status: Status, word: str, pipeline: JsonObject) -> None:
         path = f"{self._project}/statuses/{sha}"
-        pipeline = self._pipeline(sha, branch)
         job = {"name": status.context, "description": status.description, **pipeline}
+        job |= {"target_url": status.url} if status.url and len(status.url) <= 255 else {}
         try:
             self.api.post(path, {**job, "state": word})
         except Refused as refusal:
@@ -102,7 +137,9 @@ class GitLab(Client):
     def _as_comment(self, number: int, note: JsonObject) -> Comment:
         id = integer(note["id"])
         url = f"{self.location.web_url}/{self.location.path}/-/merge_requests/{number}#note_{id}"
-        return Comment(id, text(note["body"]), _author(note), fields.edited(note), url)
+        return Comment(
+            id, text(note["body"]), _author(note), self._was_edited(note, text(note["body"])), url
+        )
 
     def _escape_commands(self, body: str) -> str:
         # A line such as `/merge` runs as its poster. GitLab drops \r before it looks.

@@ -2,12 +2,15 @@
 
 import contextlib
 import json
+import os
+import ssl
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import httpx
+import truststore
 
 from nicely import __version__
 from nicely.forges.location import Location, is_loopback
@@ -28,7 +31,7 @@ MAX_REDIRECTS = 5
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 _READ_ONLY_ADVICE = (
     " The token lacks the permission. A CI job for a fork's pull request gets a read-only token:"
-    " run this from trunk's workflow, or with a token that can write."
+    " give the workflow a secret NICELY_TOKEN that can write, or wait for its scheduled run."
 )
 
 
@@ -55,7 +58,13 @@ class _Reply:
 
 
 class Api:
-    def __init__(self, location: Location, token: str, page_size: tuple[str, int]) -> None:
+    def __init__(
+        self,
+        location: Location,
+        token: str,
+        page_size: tuple[str, int],
+        certificates: str | None = None,
+    ) -> None:
         location.require_safe_transport()
         secrets.learn(token)
         self._root = location.api_url
@@ -70,6 +79,7 @@ class Api:
                     "User-Agent": f"nicely/{__version__}",
                 },
                 timeout=httpx.Timeout(30, connect=10),
+                verify=_trust(certificates),
                 # A proxy would see a loopback request, token and all, in the clear.
                 trust_env=not (self._root.startswith("http:") and is_loopback(self._host)),
             )
@@ -232,6 +242,14 @@ class Api:
         }.get(status, ("forge-refused", ""))
         fix = "nicely auth login" if status in (401, 403) else None
         return Refused(status, code, said + cause, fix, reason)
+
+
+def _trust(certificates: str | None) -> ssl.SSLContext:
+    """Trust what git does: the system's authorities, and any that git's settings add."""
+    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    for file in filter(None, [certificates, os.environ.get("SSL_CERT_FILE")]):
+        context.load_verify_locations(file)
+    return context
 
 
 def _rate_limit_wait(reply: _Reply) -> float | None:

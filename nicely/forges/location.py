@@ -1,8 +1,9 @@
-"""Work out which forge a remote is on. A repository's own files have no say."""
+"""Work out which forge a remote is on. A repository's own files never choose a URL."""
 
 import ipaddress
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit
 
@@ -59,8 +60,13 @@ class _RemoteUrl:
     path: str
 
 
-def locate(remote_url: str) -> Location | None:
-    """Return the remote's place on a forge, or None for a plain Git remote."""
+def locate(
+    remote_url: str, adopted_on: Callable[[], Kind | None] = lambda: None
+) -> Location | None:
+    """Return the remote's place on a forge, or None for a plain Git remote.
+
+    `adopted_on` is asked for the kind of a host that nothing else explains.
+    """
     remote = _parse(remote_url)
     named = os.environ.get("NICELY_FORGE")
     kind = config.kind_named(named, "NICELY_FORGE") if named else None
@@ -79,7 +85,7 @@ def locate(remote_url: str) -> Location | None:
     for ci_kind, ci_api in ci_servers():
         if host_of(ci_api) == remote.host and kind in (None, ci_kind):
             return _located(ci_kind, ci_api, remote)
-    kind = kind or well_known(remote.host)
+    kind = kind or well_known(remote.host) or adopted_on()
     return _located(kind, _default_api(kind, remote), remote) if kind else None
 
 

@@ -164,7 +164,12 @@ class Accounts:
 def _own_accounts(verdict: Verdict) -> Iterator[Account]:
     """Yield the accounts of a passing round's own commits, and of those that it is carried to."""
     round = verdict.round
-    yield Account(_state([verdict], "reviewed"), round.commits, [verdict])
+    if verdict.replayed:
+        yield Account(_state([verdict], "carried"), verdict.replayed, [verdict])
+    replayed = set(verdict.replayed)
+    yield Account(
+        _state([verdict], "reviewed"), [c for c in round.commits if c not in replayed], [verdict]
+    )
     if copies := [commit for commit in round.copies if commit not in round.commits]:
         yield Account(_state([verdict], "carried"), copies, [verdict], replayed=True)
 

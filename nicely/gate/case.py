@@ -52,7 +52,7 @@ class Round:
     chain: Sequence[Link] = ()
     """The passing rounds on which the next review of head would rest."""
     landed_commits: Sequence[str] = ()
-    """What brought its change to the target, if the policy exempts paths and its own may be gone."""
+    """The commits that landed it, if the policy exempts paths. Its own may be gone."""
     exempt_landing: bool = False
     """Whether only its paths speak for a trunk commit. A squash has no receipt to ask for."""
 
@@ -92,7 +92,14 @@ class Case:
 
     @cached_property
     def paths(self) -> set[str]:
-        return paths.named(self.history, self.changes)
+        """Those that it changes, and those that merging would change where the target renamed."""
+        history, round, changed = self.history, self.round, self.changes
+        if round.diff and round.merges_into not in (None, round.base):
+            target = history.tree(round.merges_into)
+            if any(history.file(target, change.path) != change.old for change in changed):
+                merged = history.merge(round.diff[0], target, round.tree)
+                changed = [*changed, *history.changes(target, merged or target)]
+        return paths.named(history, changed)
 
     @cached_property
     def written(self) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from nicely.gate import index, paths, replay
+from nicely.gate import changes, index, paths, replay
 from nicely.gate.case import Case, Round, TrackedContest
 from nicely.gate.evidence import Evidence
 from nicely.gate.history import reaches
@@ -106,7 +106,9 @@ class Judging:
         history, result = self._history, self._history.tree(head)
         matches: dict[object, list[Decided]] = {}
         for signed in self._evidence.indexed(index.change_key(history, history.tree(base), result)):
-            for change in replay.decided_changes(self._evidence, signed.receipt, base):
+            for change in replay.decided_changes(
+                self._evidence, signed.receipt, base, landed=False
+            ):
                 if replay.replay(history, change, base, result, TreeSource.CARRIED_BACK):
                     matches.setdefault(same_round(change), []).append(change)
                     break
@@ -154,9 +156,13 @@ class Judging:
     def _may_be_a_replay(self, copies: Sequence[str], replaying: Sequence[Decision]) -> bool:
         """A replay has no more steps than were reviewed, as one may hide what the next undoes."""
         history, most = self._history, max((len(d.commits) for d in replaying), default=0)
-        single = ((commit, *history.parents(commit)) for commit in copies)
-        steps = [pair for pair in single if len(pair) <= 2 and len({*map(history.tree, pair)}) != 1]
-        return len(steps) <= most and all(map(history.parents, copies))
+
+        def is_a_step(commit: str) -> bool:
+            if (parents := history.parents(commit))[1:]:
+                return not changes.is_clean_merge(history, commit)
+            return history.tree(commit) != history.tree(parents[0])
+
+        return all(map(history.parents, copies)) and sum(map(is_a_step, copies)) <= most
 
     def _policies(
         self, before: str, commit: str, head: str | None

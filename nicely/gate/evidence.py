@@ -40,7 +40,8 @@ class Evidence:
 
     def load(self, commits: Iterable[str]) -> None:
         """Read many notes at once, so that their signatures are checked on every core."""
-        present = {c: self.history.note(c) for c in commits if c not in self._notes}
+        self.history.prepare(new := [commit for commit in commits if commit not in self._notes])
+        present = {commit: self.history.note(commit) for commit in new}
         removed = {commit: gone for commit in present if (gone := self.history.removed(commit))}
         read = lines.read_all(set().union(*present.values(), *removed.values()))
         for commit, found in present.items():

@@ -1,6 +1,6 @@
 """All that the gate may know: commits, trees and the lines in the notes."""
 
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from typing import NamedTuple, Protocol
 
 
@@ -50,6 +50,9 @@ class History(Protocol):
 
     def merge(self, ancestor: str, ours: str, theirs: str) -> str | None:
         """Return the three-way merge of trees, or None if it has conflicts."""
+
+    def prepare(self, keys: Iterable[str]) -> None:
+        """Say that those notes are about to be read, so that they can be fetched together."""
 
     def note(self, key: str) -> Set[bytes]:
         """Return the lines on a commit, or under a key of the index. Nothing is verified."""

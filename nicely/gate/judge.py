@@ -1,6 +1,6 @@
 """The one judge. It works out which round a head is, and puts that round to the rules."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from nicely.gate import changes, replay, rules, soundness
@@ -35,6 +35,8 @@ class Target:
     contests: Sequence[TrackedContest] = ()
     """The contests by comment that count."""
     dirty: Sequence[str] = ()
+    can_review: Callable[[str], bool] = bool
+    """Tells whether there is a reviewing harness of that name."""
 
     @property
     def tip(self) -> str:
@@ -51,10 +53,17 @@ def judge(history: History, head: str, target: Target, *, afresh: bool = False) 
     return replace(verdict, problems=[*rules.worktree(head, target.dirty), *verdict.problems])
 
 
-def judge_gap(history: History, commit: str, target: Target) -> Verdict:
-    """Return the verdict on just what one commit brought to trunk, for a waiver of it."""
-    judge = Judge(history, commit, target, afresh=True)
-    return judge.obstacle() or judge.round_from(history.parents(commit)[0])
+def judge_gap(history: History, commit: str, target: Target, *, run: bool = False) -> Verdict:
+    """Return the verdict on just what one commit brought to trunk, for a waiver of it.
+
+    With `run`, that includes the gaps right below it, but never a round that passed.
+    """
+    judge, base = Judge(history, commit, target, afresh=True), history.parents(commit)[0]
+    if obstacle := judge.obstacle():
+        return obstacle
+    while run and not judge.is_covered(base):
+        base = history.parents(base)[0]
+    return judge.round_from(base)
 
 
 def merged_for_testing(history: History, head: str, target: Target) -> str | None:
@@ -103,7 +112,12 @@ class Judge:
                 verdict = self._carried(verdict)
         problems = verdict.problems
         if self._fork != self._head and not self._target.release:
-            problems = [*soundness.policy_invalid(self._trunk, self._head, self._fork), *problems]
+            problems = [
+                *soundness.policy_invalid(
+                    self._trunk, self._head, self._fork, self._target.can_review
+                ),
+                *problems,
+            ]
         return replace(
             verdict, problems=problems, notices=[*self._notices(verdict), *verdict.notices]
         )
@@ -177,6 +191,13 @@ class Judge:
         message = f"This branch left trunk before the boundary, {short(boundary)}."
         return self._no_round(
             f"{message} It must start a new captured round.", Remedy(Action.REBASE)
+        )
+
+    def is_covered(self, commit: str) -> bool:
+        return (
+            self._trunk.is_legacy(commit)
+            or self._landings.is_covered(commit)
+            or not self._history.parents(commit)
         )
 
     def _lower(self, commit: str) -> Verdict:
@@ -316,11 +337,13 @@ class Judge:
 
     def _landed(self, landings: Sequence[Landing]) -> Verdict:
         verdicts = [verdict for landing in landings for verdict in landing.verdicts]
+        verdicts.sort(key=lambda verdict: verdict.exempt)  # it is exempt only if all are
         replayed = (v for landing in landings if landing.replayed for v in landing.verdicts)
         return replace(
             verdicts[0],
             head=self._head,
             waivers=[waiver for verdict in verdicts for waiver in verdict.waivers],
+            beside=verdicts[1:],
             landed_from=[v.round.head for v in replayed if not v.round.exempt_landing],
             changes_policy=self._changes_policy(landings[-1].before),
         )

@@ -6,7 +6,7 @@ after the branch is gone.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Literal, NamedTuple
 
 from nicely.gate import index, replay
@@ -98,9 +98,10 @@ class Landings:
         if depth == 0 or not any(review.base_named and review.base == base for review in reviews):
             return True
         trunk = self._trunk
-        return (
-            base == trunk.boundary or trunk.is_adoption(base) or bool(self._rounds(base, depth - 1))
-        )
+        if base in (trunk.boundary, trunk.first_boundary) or trunk.is_adoption(base):
+            return True
+        others = chain(self._carried(base), self._exempt(base))
+        return bool(self._rounds(base, depth - 1)) or any(landing.ok for landing in others)
 
     def _decided(self, commit: str, depth: int) -> Iterator[Landing]:
         """Yield the landings that a review or a waiver describes."""
@@ -260,7 +261,7 @@ class Landings:
         if not (parents and self.judging.any_policy(parents[0], commit, "exempts_paths")):
             return
         for before in parents[:2]:
-            if before == parents[0] or self._was_trunk(before):
+            if before == parents[0] or self.is_covered(before):
                 commits = tuple(history.range([commit], [before]))
                 described = Described(before, commit, history.tree(commit), commits)
                 if commits and (verdict := self.judging.exempt(described)):
@@ -278,12 +279,13 @@ class Landings:
             commit = parents[0]
             yield commit
             if parents[1:]:  # a branch that was updated from trunk has trunk as a second parent
-                yield from filter(self._was_trunk, parents[1:2])
+                yield from filter(self.is_covered, parents[1:2])
                 return
             if history.tree(commit) != tree and self._rounds(commit, 1):
                 return
 
-    def _was_trunk(self, commit: str) -> bool:
+    def is_covered(self, commit: str) -> bool:
+        """Return whether a commit is no gap. Unlike a settled one, it may stand on a gap."""
         trunk = self._trunk
         return commit == trunk.boundary or trunk.is_adoption(commit) or bool(self.find(commit))
 

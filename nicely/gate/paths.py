@@ -10,20 +10,17 @@ from nicely.gate.policy import FILE, Policy
 
 _LINK, _SUBMODULE = 0o120000, 0o160000
 _LONGEST_LINK = 4096
-_INSTRUCTIONS = ("AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md")
 # A file or folder of one of these names, at any depth and in any letter case, is never exempt.
-_NEVER_EXEMPT = {
-    name.lower()
-    for name in (
-        *(FILE, ".nicely", ".gitmodules", "justfile", ".justfile"),
-        *(".github", ".gitea", ".forgejo", ".gitlab", ".gitlab-ci.yml", ".ci", ".circleci"),
-        *(".buildkite", ".woodpecker", ".woodpecker.yml", ".drone.yml", ".travis.yml"),
-        *("Jenkinsfile", "azure-pipelines.yml", "bitbucket-pipelines.yml"),
-        *_INSTRUCTIONS,
-        *("SKILL.md", ".agents", ".claude", ".codex", ".gemini", ".opencode", ".pi", ".mcp.json"),
-        *(".cursor", ".cursorrules", ".windsurf", ".windsurfrules", ".clinerules"),
-    )
-}
+_GUARDED_NAMES = (
+    *(FILE, ".nicely", ".gitmodules", "justfile", ".justfile"),
+    *(".github", ".gitea", ".forgejo", ".gitlab", ".gitlab-ci.yml", ".ci", ".circleci"),
+    *(".buildkite", ".woodpecker", ".woodpecker.yml", ".drone.yml", ".travis.yml"),
+    *("Jenkinsfile", "azure-pipelines.yml", "bitbucket-pipelines.yml"),
+    *("AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md"),
+    *("SKILL.md", ".agents", ".claude", ".codex", ".gemini", ".opencode", ".pi", ".mcp.json"),
+    *(".cursor", ".cursorrules", ".windsurf", ".windsurfrules", ".clinerules"),
+)
+_NEVER_EXEMPT = {name.lower() for name in _GUARDED_NAMES}
 
 
 class Needs(NamedTuple):
@@ -63,7 +60,11 @@ def needs(policy: Policy, paths: Iterable[str]) -> Needs:
 
 
 def are_exempt(
-    history: History, policy: Policy, diff: tuple[str, str], commits: Sequence[str]
+    history: History,
+    policy: Policy,
+    diff: tuple[str, str],
+    commits: Sequence[str],
+    more: Iterable[str] = (),
 ) -> bool:
     """Return whether a branch, and each of its commits, touches only paths that need no review."""
     if not policy.exempts_paths:
@@ -78,15 +79,15 @@ def are_exempt(
         is_guarded = not (_NEVER_EXEMPT.isdisjoint(parts) and guarded.isdisjoint(above))
         return max(asked, default=1) == 0 and not is_guarded
 
-    return all(map(is_exempt, named(history, history.changes(*diff)))) and all(
+    return all(map(is_exempt, {*named(history, history.changes(*diff)), *more})) and all(
         is_exempt(path) for c in commits for path in named(history, changes.own_changes(history, c))
     )
 
 
 def _guarded(history: History, policy: Policy, tree: str) -> Iterator[str]:
-    """Yield the context documents, and whatever the agents' instructions are links to."""
+    """Yield the context documents, and whatever the guarded names at the top are links to."""
     yield from policy.context
-    for path in (*_INSTRUCTIONS, ".agents", ".claude", ".codex", ".claude/skills"):
+    for path in (*_GUARDED_NAMES, ".claude/skills", ".agents/skills"):
         yield from _target(history, path, history.file(tree, path))
 
 

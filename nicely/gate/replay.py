@@ -74,18 +74,25 @@ def whole_changes(history: History, decision: Decision) -> Iterator[Decided]:
         yield Decided(decision, base, said.target, history.tree(said.target), said.merged)
 
 
-def decided_changes(evidence: Evidence, decision: Decision, before: str) -> Iterator[Decided]:
+def decided_changes(
+    evidence: Evidence, decision: Decision, before: str, *, landed: bool = True
+) -> Iterator[Decided]:
     """Yield each change that a decision may vouch for on top of the commit `before`.
 
     That is the whole branch, or what is left of its chain once the lower rounds have landed.
+    Before it has `landed`, it cannot be the whole branch then, as a round lands only once.
     """
     history = evidence.history
     for link in reversed(decision.chain):
         if reaches(history, before, link.head):
             yield Decided(decision, link.head, link.head, link.tree, decision.tree)
             break
-    yield from whole_changes(history, decision)
-    for link, landed_as in reversed(_replayed_links(evidence, decision, before)):
+    if landed:
+        yield from whole_changes(history, decision)
+    replayed = _replayed_links(evidence, decision, before)
+    if not (landed or replayed):
+        yield from whole_changes(history, decision)
+    for link, landed_as in reversed(replayed):
         yield Decided(decision, link.head, landed_as, link.tree, decision.tree)
 
 
@@ -133,6 +140,10 @@ def is_other_change(case: Case, decision: Decision) -> bool:
     target = history.tree(tip)
     untouched = all(history.file(target, change.path) == change.old for change in case.changes)
     if plain and said and shown_from == round.diff[0] and untouched:
+        if decision.chain and _was_ever_changed(case, tip):
+            undone = _replayed_links(case.evidence, decision, tip)
+            if any(link.head in round.commits for link, _ in undone):
+                return True
         moved = not link and said.merged and reaches(history, tip, said.target)
         return _landed_and_was_undone(
             history, said.target if moved else round.base, tip, case.changes
@@ -156,7 +167,7 @@ def would_land(
         listed = evidence.indexed(index.change_key(history, target, merged))
         if all(signed.receipt.commit != decision.commit for signed in listed):
             return False
-    decided = decided_changes(evidence, decision, tip)
+    decided = decided_changes(evidence, decision, tip, landed=False)
     return any(replay(history, change, tip, merged, source) for change in decided)
 
 
@@ -183,6 +194,13 @@ def _replayed_links(evidence: Evidence, decision: Decision, tip: str) -> list[tu
                     old = link.tree
                     break
     return found
+
+
+def _was_ever_changed(case: Case, tip: str) -> bool:
+    """Return whether a commit of the target since the base touched one of the round's files."""
+    history, own = case.history, {change.path for change in case.changes}
+    later = history.range([tip], [str(case.round.base)])
+    return any(change.path in own for c in later for change in changes.own_changes(history, c))
 
 
 def _obtain(history: History, change: Decided) -> bool:

@@ -33,8 +33,9 @@ def decide(case: Case) -> Verdict:
     exempt = bool(
         unreviewed
         and round.diff
+        and case.policy.exempts_paths
         and paths.are_exempt(
-            case.history, case.policy, round.diff, round.landed_commits or round.commits
+            case.history, case.policy, round.diff, round.landed_commits or round.commits, case.paths
         )
     )
     problems = [
@@ -56,6 +57,7 @@ def decide(case: Case) -> Verdict:
         tracked,
         contests,
         chain.rounds,
+        chain.replayed,
         list({signed.id: signed for signed in waivers if signed}.values()),
         exempt,
     )

@@ -1,7 +1,7 @@
 """Whether a branch would leave trunk with a policy under which later branches can pass."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from nicely.gate import changes
 from nicely.gate.case import Case
@@ -35,7 +35,9 @@ def stray_policies(case: Case) -> list[str]:
     return sorted(folder + FILE for folder in folders if case.history.file(tree, folder + FILE))
 
 
-def policy_invalid(trunk: Trunk, head: str, fork: str) -> Iterator[Problem]:
+def policy_invalid(
+    trunk: Trunk, head: str, fork: str, can_review: Callable[[str], bool]
+) -> Iterator[Problem]:
     """Yield what would be wrong with trunk's policy once head is merged."""
     history, policies, today = trunk.history, trunk.policies, trunk.today
     assert today
@@ -53,6 +55,8 @@ def policy_invalid(trunk: Trunk, head: str, fork: str) -> Iterator[Problem]:
         faults = [("policy", error.message)]
     else:
         faults = list(_faults(trunk, proposed, edited=FILE in touched))
+        if proposed and FILE in touched and not any(map(can_review, proposed.policy.harnesses)):
+            faults.append(("harnesses", f"Nothing under `harnesses` in {FILE} can review."))
     for field, message in faults:
         yield Problem("policy-invalid", field, head, message, Remedy(Action.EDIT_POLICY))
 

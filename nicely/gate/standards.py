@@ -66,7 +66,7 @@ class Policies:
             return None
 
     def boundary(self, commit: str) -> str | None:
-        standards = self.valid_at(commit)
+        standards = self.in_force(commit) if self.file(commit) else None
         return standards.policy.boundary if standards else None
 
     def in_force(self, commit: str, since: Sequence[str] = ()) -> Standards | None:

@@ -66,11 +66,15 @@ class Verdict:
     """Those that no review has ruled on."""
     rounds: Sequence[ReviewedRound] = ()
     """The chain, oldest first. The last is head's, which may still lack reviews."""
+    replayed: Sequence[str] = ()
+    """The commits of the chain's lower rounds that an approval was carried to."""
     waivers: Sequence[Signed[Waiver]] = ()
     """Those that excuse something."""
     exempt: bool = False
     carried_onto: str | None = None
     """The base of head's own branch, if the round's approval is carried to it."""
+    beside: Sequence["Verdict"] = ()
+    """The other rounds that head landed, as in a merge queue."""
     landed_from: Sequence[str] = ()
     legacy: bool = False
     changes_policy: bool = False
@@ -105,6 +109,22 @@ class Verdict:
         """The reviewed head whose approval was carried, to head or to a round below it."""
         below = (round.carried_from for round in reversed(self.rounds))
         return self.round.head if self.round.copies else next(filter(None, below), None)
+
+    @property
+    def searched_sets(self) -> list[str]:
+        """The receipt sets up to which a reviewer or a maintainer saw every removed receipt.
+
+        Whoever decided on head had them all restored. It is empty unless each round names one.
+        """
+        found = []
+        for verdict in (self, *self.beside):
+            of_head = (s for s in verdict.waivers if s.receipt.waives != "findings")
+            decided = verdict.review if verdict.counts else next(of_head, None)
+            said = decided and decided.receipt.circumstances
+            if not (said and said.receipt_set):
+                return []
+            found.append(said.receipt_set)
+        return found
 
     @property
     def is_late(self) -> bool:

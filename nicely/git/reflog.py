@@ -70,7 +70,8 @@ class Reflogs:
         return max(reversed(moves), key=lambda move: move.second).old if moves else None
 
     def _read(self, refs: list[str], most: int) -> dict[str, list[Move]]:
-        flags = f"-g -{most} --date=unix --no-show-signature --no-notes --ignore-missing"
+        flags = f"-g -{most} --date=unix --no-show-signature --no-notes --encoding=none"
+        flags += " --ignore-missing"
         listed = refs and self._repo.run("log", *flags.split(), "--format=%gD %H %gs", *refs, "--")
         logs: dict[str, list[Move]] = {}
         for ref, second, new, message in reversed(_ENTRY.findall(listed or "")):

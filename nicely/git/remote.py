@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from nicely.git.repo import Repo
 from nicely.git.run import GitFailed
@@ -13,7 +14,7 @@ from nicely.system import secrets
 from nicely.system.errors import Unavailable, UsageError
 
 USUAL_TRUNKS = ("main", "master", "trunk", "develop")
-_FETCH = (
+FETCH = (
     "fetch --quiet --no-tags --prune --no-prune-tags --refmap= --no-write-fetch-head"
     " --no-recurse-submodules --no-auto-maintenance"
 )
@@ -37,6 +38,8 @@ class Remote:
     name: str
     """A configured remote's name, or a URL."""
     env: dict[str, str] = field(default_factory=dict)
+    pushed: dict[str, str] = field(default_factory=dict)
+    """What this process last tried to push to each ref."""
     _headless: bool = False
 
     def __post_init__(self) -> None:
@@ -54,22 +57,49 @@ class Remote:
         raise UsageError("which-remote", message, f"git config nicely.remote {names[0]}")
 
     @classmethod
-    def for_receipts(cls, repo: Repo) -> "Remote | None":
-        """Return the remote that this user publishes to, which may be their fork."""
-        name = repo.config.get("remote.pushdefault")
-        return cls(repo, name) if name else cls.of(repo)
+    def for_receipts(cls, repo: Repo, name: str | None = None) -> "Remote | None":
+        """Return the repository that this user pushes to, which may be their fork."""
+        name = name or repo.config.get("remote.pushdefault")
+        remote = cls(repo, name) if name else cls.of(repo)
+        if remote is None or remote.name == remote.url:
+            return remote
+        if not any(key.endswith((".pushurl", ".pushinsteadof")) for key in repo.config):
+            return remote
+        pushed_to = repo.run("remote", "get-url", "--push", "--", remote.name)
+        return remote if _place(pushed_to) == _place(remote.fetch_url) else cls(repo, pushed_to)
 
     @property
     def url(self) -> str:
-        return self.repo.config.get(f"remote.{self.name}.url", self.name)
+        """As it is written. Of several, git fetches from the first."""
+        key = f"remote.{self.name}.url"
+        return next((value for name, value in self.repo.settings({}) if name == key), self.name)
+
+    @cached_property
+    def fetch_url(self) -> str:
+        """Where git really fetches from."""
+        if not any(key.endswith(".insteadof") for key in self.repo.config):
+            return self.url
+        secrets.learn_url(url := self.repo.run("ls-remote", "--get-url", "--", self.name))
+        return url
+
+    def is_the_same(self, other: "Remote") -> bool:
+        return _place(self.fetch_url) == _place(other.fetch_url)
+
+    @property
+    def folder(self) -> str:
+        """A name for this remote that is safe in a path and holds no login."""
+        if re.fullmatch(r"[A-Za-z0-9_-]{1,100}", self.name):
+            return self.name
+        return hashlib.sha256(secrets.redact(self.name).encode(errors="replace")).hexdigest()[:20]
 
     def tracking(self, ref: str) -> str:
-        """Return the private ref into which that ref of the remote is fetched."""
-        folder = self.name
-        if not re.fullmatch(r"[A-Za-z0-9_-]{1,100}", folder):
-            redacted = secrets.redact(folder).encode(errors="replace")
-            folder = hashlib.sha256(redacted).hexdigest()[:20]
-        return f"refs/nicely/remotes/{folder}/{ref.removeprefix('refs/')}"
+        """Return the private ref into which that ref of the remote is fetched.
+
+        A branch's name is flattened, so that a deleted `fix` never stands in `fix/parser`'s way.
+        """
+        if branch := ref.removeprefix("refs/heads/") if ref.startswith("refs/heads/") else None:
+            ref = f"heads/{branch.replace('%', '%25').replace('/', '%2F')}"
+        return f"refs/nicely/remotes/{self.folder}/{ref.removeprefix('refs/')}"
 
     def fetch(self, refs: Sequence[str] = (), commits: Sequence[str] = ()) -> Fetched:
         """Fetch trunk, and those refs and commits."""
@@ -82,7 +112,7 @@ class Remote:
                 self._fetch(f"+HEAD:{self.tracking('trunk')}", *specs)
         except GitFailed as error:
             if "couldn't find remote ref HEAD" not in error.stderr:
-                raise self._unreachable(error) from None
+                raise self.unreachable(error) from None
             self._headless = True
         try:
             if self._headless:
@@ -91,7 +121,7 @@ class Remote:
                     *specs, *([f"+refs/heads/{trunk}:{self.tracking('trunk')}"] if trunk else [])
                 )
         except GitFailed as error:
-            raise self._unreachable(error) from None
+            raise self.unreachable(error) from None
         return self._fetched(refs, has_trunk=trunk is not None)
 
     def remembered(self, refs: Sequence[str] = ()) -> Fetched:
@@ -111,7 +141,7 @@ class Remote:
         try:
             self._fetch(f"+{ref}*:{private}*", deepen=False)
         except GitFailed as error:
-            raise self._unreachable(error) from None
+            raise self.unreachable(error) from None
         return self.repo.refs(private).get(private)
 
     def former_tips(self) -> list[str]:
@@ -134,10 +164,11 @@ class Remote:
             named = re.search(r"^ref: refs/heads/(\S+)\tHEAD\n[0-9a-f]{40}\tHEAD", listed, re.M)
             return named[1] if named else self._usual_trunk()
         except GitFailed as error:
-            raise self._unreachable(error) from None
+            raise self.unreachable(error) from None
 
     def push(self, commit: str, ref: str, over: str | None = None) -> None:
         """Move a ref forwards. `over` is its value if that is no commit, and so needs force."""
+        self.pushed[ref] = commit
         flags = [*_PUSH.split(), *([f"--force-with-lease={ref}:{over}"] if over else [])]
         if self.name != self.url:  # a mirror's remote would refuse a refspec
             flags = ["-c", f"remote.{self.name}.mirror=false", *flags]
@@ -147,12 +178,12 @@ class Remote:
 
     def fetch_objects(self, ids: Sequence[str]) -> None:
         """Fetch objects that a partial clone left out, in one request."""
-        flags = ("-c", "fetch.negotiationAlgorithm=noop", *_FETCH.split(), "--no-filter")
+        flags = ("-c", "fetch.negotiationAlgorithm=noop", *FETCH.split(), "--no-filter")
         self.repo.run(*flags, "--stdin", self.name, stdin="\n".join(ids).encode(), env=self.env)
 
     def _fetch(self, *specs: str, deepen: bool = True) -> None:
         for attempt in range(30):
-            flags = _FETCH.split()
+            flags = FETCH.split()
             flags += ["--no-filter"] if self.repo.partial else []
             flags += ["--unshallow"] if deepen and self.repo.shallow else []
             try:
@@ -190,10 +221,16 @@ class Remote:
             (name for name in trunk_names(self.repo) if f"refs/heads/{name}" in heads), None
         )
 
-    def _unreachable(self, error: GitFailed) -> Unavailable:
+    def unreachable(self, error: GitFailed) -> Unavailable:
         return Unavailable(
             "fetch", secrets.redact(f"Could not fetch from {self.name}. {error.message}")
         )
+
+
+def _place(url: str) -> str:
+    """Return a URL's host and path, which are the same whichever protocol reaches a repository."""
+    bare = re.sub(r"^(\w+://)?([^/@]+@)?", "", url).rstrip("/").removesuffix(".git")
+    return re.sub(r"^([^/:]+):(\d+/|/)?", r"\1/", bare).lower()
 
 
 def trunk_names(repo: Repo) -> list[str]:

@@ -79,8 +79,32 @@ class Repo:
 
     @cached_property
     def config(self) -> dict[str, str]:
-        entries = (entry.partition("\n") for entry in self.run("config", "-lz").split("\0"))
-        return {name: value for name, _, value in entries}
+        """The last value of each setting."""
+        return dict(self._settings)
+
+    @cached_property
+    def _settings(self) -> list[tuple[str, str]]:
+        return self._read_settings({})
+
+    def settings(self, env: Mapping[str, str]) -> list[tuple[str, str]]:
+        """Return every value of every setting, in order, as git sees them with those variables."""
+        return self._read_settings(env) if env else self._settings
+
+    def _read_settings(self, env: Mapping[str, str]) -> list[tuple[str, str]]:
+        entries = (
+            entry.partition("\n") for entry in self.run("config", "-lz", env=env).split("\0")
+        )
+        return [
+            (name, value if has_value else "true") for name, has_value, value in entries if name
+        ]
+
+    def forget_settings(self) -> None:
+        """Read them again next time, as the environment has changed."""
+        for name in ("config", "_settings"):
+            vars(self).pop(name, None)
+
+    def is_on(self, setting: str) -> bool:
+        return self.config.get(setting, "").lower() not in ("", "0", "false", "no", "off")
 
     @property
     def state(self) -> Path:
@@ -104,8 +128,8 @@ class Repo:
     @property
     def partial(self) -> bool:
         return any(
-            name == "extensions.partialclone" or (name.endswith(".promisor") and value == "true")
-            for name, value in self.config.items()
+            name == "extensions.partialclone" or (name.endswith(".promisor") and self.is_on(name))
+            for name in self.config
         )
 
     def work_tree(self) -> Path:

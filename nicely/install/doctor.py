@@ -189,7 +189,7 @@ class _Exam:
             return None
         published = exchange.remembered(remote)
         ours = local.current(self._repo, published.held)
-        due, private = outgoing.select(remote, published, ours, tuple)
+        due, private = outgoing.select(remote, published, ours, dict)
         if due.beyond(published.notes):
             return "failed", "this clone has some that are not published", "nicely sync"
         if private:

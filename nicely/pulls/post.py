@@ -49,10 +49,12 @@ def review_and_post(host: Host, number: int, options: ReviewOptions, progress: P
         if result.signed and result.signed.receipt.commit == first.verdict.head:
             result = _publish(first, result, publisher)
         # The receipts are out, so the statuses must follow them even if the record did not.
-        others = sync.refresh(host, synced, progress, done=number)
+        others, left_green = sync.refresh(host, synced, progress, done=number)
         own, failure = sync.sign_off_again(host, question, progress, create=not result.error)
         result = replace(
-            result, notices=[*result.notices, *others, *own], error=result.error or failure
+            result,
+            notices=[*result.notices, *others, *own],
+            error=result.error or failure or left_green,
         )
     if result.error:
         result.error.fix = result.error.fix or f"nicely review --pr {number} --post"

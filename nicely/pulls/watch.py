@@ -30,6 +30,8 @@ class Plan:
     forks: bool
     daily_reviews: int
     daily_usd: float | None
+    only: int | None = None
+    """The one pull request to look at."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Handled:
     pull: int | None
     state: str
     detail: str = ""
+    lacks_reviews: bool = False
 
 
 class _Saved(BaseModel):
@@ -74,16 +77,21 @@ class Watcher:
         numbers, heads = {pull.number for pull in pulls}, {pull.head for pull in pulls}
         state.done = {number: mark for number, mark in state.done.items() if number in numbers}
         state.failed = {head: failure for head, failure in state.failed.items() if head in heads}
-        for pull in sorted(filter(self._is_due, pulls), key=lambda pull: pull.number):
-            if self._spent():
-                yield Handled(pull.number, "waiting", "Today's budget is spent.")
-                return
-            yield self._handle(pull)
+        for pull in sorted(pulls, key=lambda pull: pull.number):
+            while self._is_due(pull):  # its paths may ask for several reviews
+                if self._spent():
+                    yield Handled(pull.number, "waiting", "Today's budget is spent.")
+                    return
+                yield (handled := self._handle(pull))
+                if not handled.lacks_reviews:
+                    break
 
     def _mark(self, head: str) -> str:
         return f"{head} posted" if self._plan.post else head
 
     def _is_due(self, pull: Pull) -> bool:
+        if self._plan.only not in (None, pull.number):
+            return False
         if pull.draft or (pull.fork and not self._plan.forks):
             return False
         done = self._state.done.get(pull.number, "").startswith(self._mark(pull.head))
@@ -104,9 +112,12 @@ class Watcher:
                 raise KeyboardInterrupt
             if result.error or result.state == "incomplete":
                 raise result.error or Unavailable("incomplete", " ".join(reasons))
-            if not (result.state == "approved" and result.verdict.problem("reviews-too-few")):
+            lacks = bool(result.state == "approved" and result.verdict.problem("reviews-too-few"))
+            if not lacks:
                 state.done[pull.number] = self._mark(result.verdict.head)
-            return Handled(pull.number, result.state, result.posted or short(result.verdict.head))
+            return Handled(
+                pull.number, result.state, result.posted or short(result.verdict.head), lacks
+            )
         except Exception as error:  # one pull request's failure never stops the watch
             failures = state.failed.get(pull.head, (0, 0))[0]
             # The first failure is tried again in the next cycle; later ones wait longer each time.

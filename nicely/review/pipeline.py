@@ -2,13 +2,14 @@
 
 import time
 from dataclasses import replace
+from functools import cache
 
 from nicely import __version__
 from nicely.capture.journal import Session
 from nicely.check import fork_receipts, snapshot
 from nicely.check.report import Report, check, check_again
 from nicely.check.snapshot import Snapshot
-from nicely.gate import filing, rules
+from nicely.gate import filing, replay, rules
 from nicely.gate.changes import changed_lines, own_changes
 from nicely.gate.verdict import Action
 from nicely.receipts import lines
@@ -72,6 +73,13 @@ def _review(first: Report, base_named: bool, options: ReviewOptions, progress: P
         for problem in fresh.verdict.problems:
             if problem.rule == "finding-open" and problem.remedy.action is Action.SYNC:
                 raise remedies.denial(problem, frozen)  # no reviewer here can be shown it
+        if _is_on_trunk_already(fresh) and not (options.again or awaits_a_reviewer(fresh.verdict)):
+            message = (
+                "Trunk has all of this change already, so a review here would be shown nothing."
+            )
+            raise Denied(
+                "nothing-to-merge", f"{message} Its commit there may be a gap.", "nicely audit"
+            )
         span = f"{short(asked.fields['base'])}..{short(frozen.head)}"
         size = count(len(asked.fields["commits"]), "commit")
         progress(f"Reviewing {span} ({size}) with {who.harness}")
@@ -130,6 +138,11 @@ def _prepare(earlier: Snapshot, options: ReviewOptions) -> tuple[Report, Request
     return snapshot.with_whole_clone(earlier.host, earlier.question, prepared)
 
 
+def _is_on_trunk_already(fresh: Report) -> bool:
+    diff = replay.reviewers_diff(fresh.verdict.case)
+    return diff.old == diff.new and bool(fresh.verdict.case.changes)
+
+
 def _suffices(now: Report, *, blocked_too: bool) -> bool:
     """Return whether what head already has makes another review needless."""
     verdict, pull = now.verdict, now.snapshot.pull
@@ -154,7 +167,11 @@ def _receipt(
     output: ReviewerOutput,
     key: str,
 ) -> Review:
-    outcome, redact, description = output.outcome, secrets.redactor(), asked.fields["description"]
+    repo, head = fresh.snapshot.repo, fresh.snapshot.head
+    names = cache(lambda: repo.run("ls-tree", "-rz", "--name-only", "--full-tree", head))
+    # A password like "postgres" is also a part of the repository's paths, which must stay whole.
+    redact = secrets.redactor(lambda secret: secret in names())
+    outcome, description = output.outcome, asked.fields["description"]
     if output.start is None:
         cause = outcome.failure or "Check that no managed setting turns hooks off."
         message = redact(f"{who.harness}'s start hook never fired, so there is no review. {cause}")

@@ -40,7 +40,10 @@ def build(
     if round.chain:
         base, branch = round.chain[-1].head, replay.reviewers_diff(case)
         commits = commits[commits.index(base) + 1 :]
-    seen = None if again or verdict.counts else earlier.already_read(history, case, commits)
+    # An owner or a second reviewer is there to judge all of it, whoever has read it before.
+    lacks = verdict.rounds[-1].lacks
+    is_whole = again or verdict.counts or lacks.owners or lacks.reviews > 1
+    seen = None if is_whole else earlier.already_read(history, case, commits)
     files = material.survey(history, replay.shown_diff(case), policy.exclude, branch, seen)
     enrolled = [s.receipt for s in case.reviews if s.receipt.key in case.policy.keys]
     subject = history.repo.objects.subject

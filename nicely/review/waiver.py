@@ -59,12 +59,19 @@ def propose(host: Host, question: Question, ids: Sequence[str], reason: str) -> 
     waives: Literal["findings", "head", "gap"] = "findings" if ids else "head"
     if question.revision:
         waives, verdict = "gap", _gap(report)
+    elif not ids and report.verdict.round.landed_as and not report.verdict.ok:
+        verdict = judge_gap(frozen.history, frozen.head, frozen.target, run=True)
     else:
         whole = replace(frozen, question=replace(frozen.question, lower=frozen.head))
         verdict = check_again(whole, afresh=True).verdict
     now = verdict if question.revision else report.verdict
     open_findings = {t.id: t for each in (verdict, now) for t in each.open_findings}
     findings = [_named(open_findings, id) for id in ids]
+    if waives == "gap" and (unnamed := open_findings.keys() - {t.id for t in findings}):
+        message = (
+            f"A waiver of this gap must also name its open findings: {', '.join(sorted(unnamed))}."
+        )
+        raise UsageError("finding-open", message, f"nicely show {min(unnamed)}")
     published = frozen.fetched.published
     circumstances = {
         "made_at": int(time.time()),
@@ -75,7 +82,11 @@ def propose(host: Host, question: Question, ids: Sequence[str], reason: str) -> 
     waiver = filing.waiver_receipt(
         verdict, circumstances, key=key, waives=waives, findings=named, reason=reason
     )
-    excused = [p for p in now.problems if waives != "findings" and rules.is_excused(p, waiver.saw)]
+    excused = [
+        p
+        for p in now.problems
+        if p.commit in verdict.commits and waives != "findings" and rules.is_excused(p, waiver.saw)
+    ]
     if not (excused or findings or waives == "gap"):
         hint = f" A finding is waived by its ID: {', '.join(open_findings)}." * bool(
             now.open_findings

@@ -33,10 +33,9 @@ def add(repo: Repo, additions: Mapping[str, Set[bytes]], message: str) -> Notes:
 def _advance(repo: Repo, change: Callable[[Notes], Notes], published: Notes | None) -> Notes:
     def next_state(refs: Mapping[str, str]) -> Notes:
         notes = Notes(repo.objects, refs.get(HELD))
-        notes = notes.union(published) if published else notes
         for name in (SESSIONS, _KEPT_BY_0_1):
             notes = removals.absorb(repo, notes, Notes(repo.objects, refs.get(name)))
-        return change(notes)
+        return change(notes.union(published, keep_history=False) if published else notes)
 
     return move(repo, [SESSIONS, HELD], [SESSIONS, HELD, _KEPT_BY_0_1], next_state)
 

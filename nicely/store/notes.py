@@ -19,6 +19,8 @@ from nicely.receipts.types import Signoff
 from nicely.system import limits
 from nicely.system.errors import Unavailable
 
+UNPUBLISHED = "unpublished@nicely.invalid"
+"""The committer of what is written here. exchange.py publishes it in the user's own name."""
 _KEY = re.compile(f"(?:{INDEX})?[0-9a-f]{{40}}")
 
 
@@ -62,6 +64,9 @@ class Notes:
             return self.tip == earlier
         other = Notes(self.objects, earlier).tip
         return other is not None and str(self.objects.raw.merge_base(self.tip, other)) == other
+
+    def prepare(self, keys: Iterable[str]) -> None:
+        """Get ready to read those notes. Where all are here, there is nothing to do."""
 
     def lines(self, key: str) -> set[bytes]:
         """Return a note's lines. Only one of nothing but valid receipts may pass the limit."""
@@ -112,14 +117,20 @@ class Notes:
         tree = self._edited(additions)
         return self if tree is None else self._commit(tree, [self.tip], message)
 
-    def union(self, other: "Notes") -> "Notes":
-        """Return a commit that follows both. If one follows the other already, that is it."""
+    def union(self, other: "Notes", *, keep_history: bool = True) -> "Notes":
+        """Return a commit that follows both. If one follows the other already, that is it.
+
+        Without `keep_history`, the other will do if it has every line.
+        """
         if other.tip is None or self.follows(other.tip):
             return self
         if self.tip is None or other.follows(self.tip):
             return other
-        tree = other._edited(self.beyond(other)) or self.objects.tree(other.tip)
-        return self._commit(tree, [other.tip, self.tip], "Merge receipts")
+        if (tree := other._edited(self.beyond(other))) is None and not keep_history:
+            return other
+        return self._commit(
+            tree or self.objects.tree(other.tip), [other.tip, self.tip], "Merge receipts"
+        )
 
     def _edited(self, additions: Mapping[str, Set[bytes]]) -> Tree | None:
         edits: dict[str, tuple[Oid, int] | None] = {}
@@ -141,7 +152,7 @@ class Notes:
 
     @reading
     def _commit(self, tree: Tree, parents: list[str | None], message: str) -> "Notes":
-        who = Signature("nicely", "nicely@invalid")
+        who = Signature("nicely", UNPUBLISHED)
         ids = [Oid(hex=parent) for parent in parents if parent]
         made = self.objects.raw.create_commit(None, who, who, f"{message}\n", tree.id, ids)
         return Notes(self.objects, str(made))

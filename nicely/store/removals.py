@@ -3,29 +3,31 @@
 import os
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from itertools import islice
 
 from pygit2 import Oid
+from pygit2.enums import ObjectType
 
 from nicely.git.objects import Unreadable
 from nicely.git.repo import Repo
 from nicely.git.run import GitFailed
-from nicely.store.notes import Notes, key_of, receipts_among
+from nicely.store.notes import UNPUBLISHED, Notes, key_of, receipts_among
 from nicely.system import cores
 
 Former = Mapping[str, set[str]]
 """Each key's earlier blobs. Every receipt that was ever removed is in one of them."""
 
+_MOST_LOCAL_MERGES = 100
 # Git would stop in silence at a shallow edge, and fetch what a partial clone lacks one by one.
 _WHOLE_OR_FAIL = {"GIT_SHALLOW_FILE": f"{os.devnull}/none", "GIT_NO_LAZY_FETCH": "1"}
 
 
 @lru_cache(maxsize=4)
-def scan(repo: Repo, tip: str | None, since: str | None) -> Former:
+def scan(repo: Repo, tip: str | None, *since: str) -> Former:
     """Return the notes that were changed or deleted by the commits after `since`, up to `tip`."""
     former: dict[str, set[str]] = {}
     if tip is None:
         return former
-    span = [tip, *([f"^{since}"] if since else [])]
 
     def changes(commits: Sequence[str]) -> str:
         flags = "--stdin -r -m -z --no-renames --no-commit-id --diff-filter=MDT"
@@ -33,7 +35,7 @@ def scan(repo: Repo, tip: str | None, since: str | None) -> Former:
         return repo.run("diff-tree", *flags.split(), stdin=listed, env=_WHOLE_OR_FAIL)
 
     try:
-        commits = repo.run("rev-list", "--min-parents=1", *span, "--", env=_WHOLE_OR_FAIL).split()
+        commits = commits_after(repo, tip, since)
         fields = "".join(cores.spread(changes, commits, least=1000)).split("\0")
     except GitFailed as error:
         raise Unreadable(error.message) from None
@@ -44,8 +46,34 @@ def scan(repo: Repo, tip: str | None, since: str | None) -> Former:
     return former
 
 
+def commits_after(repo: Repo, tip: str, since: Sequence[str]) -> list[str]:
+    """Return the commits that any of `since` lacks. Raises `GitFailed` unless all are here."""
+    spans = [[tip, f"^{commit}"] for commit in since] or [[tip]]
+    listed = (
+        repo.run("rev-list", "--min-parents=1", *span, "--", env=_WHOLE_OR_FAIL) for span in spans
+    )
+    return list(dict.fromkeys(commit for each in listed for commit in each.split()))
+
+
+def since_sets(repo: Repo, tip: str | None, sets: Sequence[str]) -> Former:
+    """Search from those receipt sets on, or the whole history if one of them is unknown."""
+    known = all(repo.objects.kind(commit) == ObjectType.COMMIT for commit in sets)
+    return scan(repo, tip, *sorted(set(sets)) if known else ())
+
+
 def former_lines(notes: Notes, former: Former, key: str) -> set[bytes]:
     return {line for blob in former.get(key, ()) for line in notes.read(Oid(hex=blob))}
+
+
+def _is_restored(whole: Notes, other: Notes) -> bool:
+    """Return whether `whole` is only a local merge of histories that `other` now follows."""
+    pending = [*filter(None, [whole.tip])]
+    for commit in islice(pending, _MOST_LOCAL_MERGES):
+        if not other.follows(commit):
+            if whole.objects.commit(commit).committer.email != UNPUBLISHED:
+                return False
+            pending += whole.objects.parents(commit)
+    return len(pending) <= _MOST_LOCAL_MERGES
 
 
 def absorb(repo: Repo, whole: Notes, other: Notes) -> Notes:
@@ -54,10 +82,10 @@ def absorb(repo: Repo, whole: Notes, other: Notes) -> Notes:
     Only the commits that `whole` lacks are searched, so a ref that moves by this function alone
     remembers how far the search has come.
     """
-    merged = whole.union(other)
-    if merged is whole:
+    if other.tip is None or whole.follows(other.tip):
         return whole
-    former = scan(repo, other.tip, whole.tip)
+    merged = whole.union(other, keep_history=not _is_restored(whole, other))
+    former = scan(repo, other.tip, *filter(None, [whole.tip]))
     gone = {key: former_lines(merged, former, key) - merged.unlimited(key) for key in former}
     lost = {key: found for key, lines in gone.items() if (found := receipts_among(lines, key))}
     return merged.adding(lost, "Restore removed receipts")

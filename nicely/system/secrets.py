@@ -13,6 +13,7 @@ TOKENS_FOLDER = "tokens"
 """This folder has one file for each host, which holds only that host's token."""
 
 _SHORTEST = 8  # anything shorter would blank out ordinary words
+_SHORTEST_TOKEN = 20
 _SECRET_NAME = re.compile(r"TOKEN(?!S)|SECRET|PASSWORD|PASSWD|CREDENTIAL|(^|_)(API)?KEY$", re.I)
 _URL_LOGIN = re.compile(r"(?<=://)[^/\s]+(?=@)")
 _WITHHELD_NAME = re.compile(
@@ -31,20 +32,26 @@ def learn(secret: str) -> None:
 def learn_url(url: str) -> None:
     if url.startswith("http"):
         for login in _URL_LOGIN.findall(url):
-            learn(login.rpartition(":")[2])
+            # A user's name is no secret, but a token may stand in its place.
+            name, _, password = login.partition(":")
+            learn(password)
+            if len(name) >= _SHORTEST_TOKEN and not re.search("@|%40", name):
+                learn(name)
 
 
 def redact(text: str) -> str:
     return redactor()(text)
 
 
-def redactor() -> Callable[[str], str]:
+def redactor(is_public: Callable[[str], bool] = lambda _: False) -> Callable[[str], str]:
+    """`is_public` is asked about a value only once a text holds it."""
     named = {value for name, value in os.environ.items() if _SECRET_NAME.search(name)}
     known = sorted(_lines(named | _stored_and_learned()), key=len, reverse=True)
 
     def without_secrets(text: str) -> str:
         for secret in known:
-            text = text.replace(secret, REDACTED)
+            if secret in text and not is_public(secret):
+                text = text.replace(secret, REDACTED)
         return _URL_LOGIN.sub(lambda login: "git" if login[0] == "git" else REDACTED, text)
 
     return without_secrets

@@ -69,13 +69,14 @@ def test_a_reworded_head_pushed_by_hand_passes_in_ci_once_its_author_syncs(carry
     source = work.review().json["head"]
     work.on_trunk("echo theirs >theirs")
     work.sh(
-        "git commit -q --amend -m Reworded; git pull -q --rebase origin main; git push -q origin topic"
+        "git commit -q --amend -m New; git pull -q --rebase origin main; git push -q origin topic"
     )
     assert work.review().json["carried_from"] == source and work.receipts(kind="review") == []
     work.nicely("sync")
     ci = work.clone("ci", "--no-local -b topic")
     report = ci.nicely("signoff --json").json
     assert report["carried_from"] == source and "Carried from" in report["status"]["description"]
+    ci.nicely("sync")
     assert ci.writers("a.txt") == {"one": {writer}}
     assert json.loads(ci.sh("nicely log -n1 --json"))["commits"][0]["state"] == "carried"
 
@@ -96,3 +97,26 @@ def test_these_are_never_carried(carrying, reviewed, trunk, redone):
     work.on_trunk(trunk)
     work.session(f"git fetch -q; git reset -q --hard origin/main; {redone}; git commit -qam Change")
     assert work.finish(code=1).rules == {"review-missing"}
+
+
+def test_an_owner_is_shown_what_somebody_else_has_read_before(work):
+    work.on_trunk(harnesses=["shell", "claude"], paths=[{"match": ["db/"], "owners": ["dev"]}])
+    work.session("git pull -q origin main; change db/table 'a BUG'")
+    work.review(code=1)
+    work.session("change typo.txt")
+    assert "+a BUG" in agents.prompt_for(work)
+
+
+def test_an_exempt_file_that_trunk_has_moved_elsewhere_needs_a_review(work):
+    work.on_trunk("mkdir docs; seq 40 >docs/tool", paths=[{"match": ["docs/"], "reviews": 0}])
+    work.session("git pull -q origin main; change docs/tool")
+    assert work.finish().json["claim"] == "exempt"
+    work.on_trunk("git mv docs/tool tool.py")
+    assert work.finish(code=1).rules == {"review-missing"}
+
+
+def test_nothing_is_paid_for_a_branch_that_trunk_has_already(work):
+    work.session("change a.txt")
+    land(work, "topic", "squash")
+    work.sh("git switch -q topic")
+    assert work.review(code=1).json["error"]["fix"] == "nicely audit"

@@ -138,3 +138,12 @@ def test_a_stack_is_rebased_and_squashed_in_order_with_no_more_reviews():
         for copy in replay(repo, *rounds[number:]):
             assert repo.rules(copy, history=repo.fresh_clone(copy)) == []
         assert repo.verdict(repo.land(edits), repo.fresh_clone()).ok
+
+
+def test_the_log_still_calls_a_commit_carried_once_a_follow_up_rests_on_it():
+    repo = approved()
+    copies = replay(repo, A, B)
+    repo.commit(C)
+    repo.review()
+    repo.trunk = repo.head
+    assert repo.audit(*copies, repo.head) == ["carried", "carried", "reviewed"]

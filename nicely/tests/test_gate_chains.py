@@ -150,3 +150,12 @@ def test_with_distinct_keys_every_round_needs_the_review_only_key():
         repo.commit(edits)
         repo.review(by=CI)
     assert len(repo.verdict().rounds) == 2 and repo.rules() == []
+
+
+@pytest.mark.parametrize("rebased", [False, True])
+def test_an_upper_round_does_not_bring_back_a_lower_one_that_was_reverted(rebased):
+    repo = stack(2, carry_approval=True)
+    repo.land(A)
+    repo.land({"a": None})
+    head = repo.commit(A | B, on=repo.trunk) if rebased else repo.heads[1]
+    assert repo.rules(head) == ["review-missing" if rebased else "review-stale"]

@@ -31,6 +31,21 @@ def test_a_gap_is_reviewed_late_by_its_fix_and_stays_marked(work):
     assert "reviewed late" in fresh.nicely("log").text
 
 
+def test_closing_a_later_gap_leaves_the_rounds_and_gaps_below_it_alone(work):
+    first = work.on_trunk("echo 1 >one")
+    work.session("git pull -q origin main; change a.txt")
+    work.review()
+    work.nicely("push -- origin HEAD:main")
+    work.on_trunk("echo 2 >two")
+    fix = work.nicely("audit --json", code=1).json["gaps"][0]["fix"]
+    assert "(1 commit)" in work.sh(fix.replace(" &&", f" {REVIEWER} &&"))
+    work.on_trunk("echo 3 >three")
+    work.sh("git switch -q main; git pull -q")
+    work.nicely("waive --yes -m Third")
+    assert gaps(work) == [first]
+    assert states(work)[:4] == ["waived", "reviewed", "reviewed", "gap"]
+
+
 def test_moving_the_boundary_hides_nothing_and_denies_no_open_branch(work):
     first = work.nicely("audit --json").json["boundary"]
     work.session("change a.txt")
@@ -53,10 +68,11 @@ def test_moving_the_boundary_hides_nothing_and_denies_no_open_branch(work):
     [
         "sed -i.old '2a\\\nmin_confidense = 0.5' .nicely.toml",
         "git rm -q .nicely.toml",
+        'sed -i.old \'s/"shell"/"cluade"/\' .nicely.toml',
         "sed -i.old '/^dev =/d' .nicely.toml",
         "sed -i.old '2a\\\ncontext = [\"gone.md\"]' .nicely.toml",
     ],
-    ids=["typo", "deleted", "no keys", "no such document"],
+    ids=["typo", "deleted", "no harness", "no keys", "no such document"],
 )
 def test_a_branch_that_would_break_the_policy_is_denied_before_any_review(work, script):
     work.session(f"{script}; git commit -qam Break")
@@ -146,7 +162,7 @@ def test_a_file_committed_with_crlf_under_text_is_no_uncommitted_change(work):
 def test_after_trunk_is_rewritten_the_fix_works_and_audit_still_starts_at_the_adoption(work):
     work.on_trunk("echo 1 >one")
     work.sh(
-        "git switch -q main; git pull -q; GIT_COMMITTER_NAME=New git rebase -qf --root; git push -qf"
+        "git switch -q main; git pull -q; GIT_COMMITTER_NAME=N git rebase -qf --root; git push -qf"
     )
     fresh = work.clone("fresh", "--no-local")
     fresh.sh("git switch -qc mend")

@@ -156,3 +156,13 @@ def test_an_unrecorded_commit_keeps_the_review_of_its_round_private(work):
     work.session("git switch -qC topic main; git cherry-pick private")
     work.nicely("push")
     assert SECRET not in on_the_remote(work)
+
+
+def test_the_same_change_on_another_branch_publishes_nothing_of_a_private_one(work):
+    work.session(f"change x; change s 'a BUG {SECRET}'")
+    work.review(code=1)
+    work.session("git rm -q s; git commit -qm Remove")
+    work.review()
+    work.sh("git switch -qc clean main; git show topic:x >x; git add x; git commit -qm Clean")
+    work.nicely("push")
+    assert SECRET not in on_the_remote(work)

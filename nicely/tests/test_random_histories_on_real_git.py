@@ -126,6 +126,7 @@ class RealWorld:
         user = work if key == "first" else work.as_user("second")
         # Without --again, a review that is not lacking is not run.
         again = again or not self._finish(head).rules & {"review-missing", "reviews-too-few"}
+        again = again or self.merged(head) == self.files(self.trunk)
         line = f"review shell --json {'--again' * again} --pr {self._pulls[head]} --post --"
         said = user.nicely(line, *reviewer, code=None).json
         assert said["state"] in ("approved", "blocked") and not said["error"], said

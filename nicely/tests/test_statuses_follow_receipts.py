@@ -80,10 +80,10 @@ def test_a_forge_that_misbehaves_never_gives_a_false_published(team):
 
     work.review("--bare-block", "--again", code=1)
     world.fault("post status", status=500, times=99)
-    said = work.nicely("sync").text
+    said = work.nicely("sync", code=3).text
     assert f"Could not refresh {CONTEXT}" in said
     world.reset()
-    work.sh(said.rpartition("run: ")[2], code=1)
+    work.sh(said.rpartition("fix: ")[2], code=1)
     assert team.states() == ["success", "failure"]
 
 

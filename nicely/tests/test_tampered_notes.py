@@ -28,7 +28,9 @@ TAMPERING = {
 def blocked(work):
     """Approved, then blocked by a second review. Without that one line, the round would pass."""
     work.session("change a")
+    work.nicely("push")
     work.review()
+    work.nicely("push")
     work.review("--bare-block", "--again", code=1)
     work.nicely("push")
 

@@ -150,6 +150,9 @@ class MemoryHistory:
             self._present.add(merged)
         return merged
 
+    def prepare(self, keys):
+        pass
+
     def note(self, key):
         return self.notes.get(key, frozenset())
 
