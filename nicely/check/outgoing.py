@@ -4,7 +4,7 @@ A review quotes the code that it read, so the receipts of a private branch stay 
 """
 
 import re
-from collections.abc import Callable, Collection, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 

@@ -83,6 +83,7 @@ def signoff(
         overtaken = latest.ok and not first.ok and latest.snapshot.head == frozen.head
         if report.error or not overtaken:
             break
+    report = report if publish else replace(report, status=None)
     if report.ok and frozen.pull and fork_receipts.are_only_in_the_fork(report):
         return report.noting(
             "Some receipts are only in the fork. To keep them, run this before merging: "

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from nicely.commands.common import Json, example, opened
+from nicely.system.errors import UsageError
 from nicely.system.text import short
 from nicely.ui.output import GOOD, emit, notes, say, steps
 
@@ -20,18 +21,29 @@ def adopt(
         str | None, typer.Option(metavar="REV", help="The last legacy commit.")
     ] = None,
     pin: Annotated[
-        str | None, typer.Option(metavar="REQUIREMENT", help="What the CI workflow gives to pip.")
+        str | None, typer.Option(metavar="REQUIREMENT", help="What CI installs, not this build.")
     ] = None,
+    unpin: Annotated[bool, typer.Option("--unpin", help="Have CI run this build again.")] = False,
+    ci_reviewer: Annotated[
+        str | None, typer.Option(metavar="HARNESS", help="Have CI review each pull request.")
+    ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Renew the workflow and skill even if edited.")
+    ] = False,
     message: Annotated[
         str | None, typer.Option("--message", "-m", metavar="TEXT", help="The commit's message.")
     ] = None,
     json: Json = False,
 ) -> None:
     """Start using nicely in this repository."""
-    from nicely.install.adopt import adopt
+    from nicely.install.adopt import Options, adopt
 
     names = reviewers.lower().replace(",", " ").split() if reviewers else None
-    adopted = adopt(opened(), names, boundary, pin, message)
+    if pin and unpin:
+        raise UsageError("usage", "Give --pin or --unpin, not both.")
+    harness = ci_reviewer and ci_reviewer.lower()
+    options = Options(names, boundary, "" if unpin else pin, harness, overwrite, message)
+    adopted = adopt(opened(), options)
     if json:
         emit(vars(adopted))
         return

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
+from nicely.harnesses.program import Program
+
 
 @dataclass(frozen=True)
 class Command:
@@ -117,6 +119,9 @@ class ReviewerHarness(Protocol):
     """A reviewer harness can be isolated from the checkout that it reviews."""
 
     enforces_budget: bool
+    program: Program
+    key_variable: str
+    """This variable holds the key with which the harness logs in where nobody is present."""
 
     def version(self) -> str:
         """Return the installed version. Raise `Unavailable`, with a fix, if absent or too old."""

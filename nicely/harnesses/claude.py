@@ -43,6 +43,8 @@ _ISOLATION_ENV = {
 
 class Claude:
     enforces_budget = True
+    program = _PROGRAM
+    key_variable = "ANTHROPIC_API_KEY"
     version, supports = _PROGRAM.version, _PROGRAM.supports
 
     def start(self, payload: Mapping[str, Any]) -> Start | None:

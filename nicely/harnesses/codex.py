@@ -29,6 +29,8 @@ _POLICY = "shell_environment_policy"
 
 class Codex:
     enforces_budget = False
+    program = _PROGRAM
+    key_variable = "CODEX_API_KEY"
     version, supports = _PROGRAM.version, _PROGRAM.supports
 
     def start(self, payload: Mapping[str, Any]) -> Start | None:

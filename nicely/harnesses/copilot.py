@@ -30,6 +30,8 @@ _USAGE_FILE = "usage.json"
 
 class Copilot:
     enforces_budget = False
+    program = _PROGRAM
+    key_variable = "COPILOT_GITHUB_TOKEN"
     version, supports = _PROGRAM.version, _PROGRAM.supports
 
     def start(self, payload: Mapping[str, Any]) -> Start | None:

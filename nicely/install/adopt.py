@@ -17,7 +17,16 @@ from nicely.gate import policy
 from nicely.git.remote import local_trunk, trunk_names
 from nicely.git.repo import Repo
 from nicely.git.run import GitFailed
-from nicely.install import justfile, templates, trust, workflows
+from nicely.install import (
+    ci_build,
+    ci_reviewer,
+    gitlab_pipeline,
+    justfile,
+    managed,
+    templates,
+    trust,
+    workflows,
+)
 from nicely.store import signing
 from nicely.system.errors import Unavailable, UsageError
 from nicely.system.text import count, short
@@ -35,15 +44,20 @@ class Adopted:
     next: list[str] = field(default_factory=list)
 
 
-def adopt(
-    repo: Repo,
-    reviewers: list[str] | None,
-    boundary: str | None,
-    requirement: str | None,
-    message: str | None = None,
-) -> Adopted:
+@dataclass(frozen=True)
+class Options:
+    reviewers: list[str] | None = None
+    boundary: str | None = None
+    pin: str | None = None
+    """What CI installs in place of this build. An empty one drops an earlier pin."""
+    ci_reviewer: str | None = None
+    overwrite: bool = False
+    message: str | None = None
+
+
+def adopt(repo: Repo, options: Options) -> Adopted:
     root, head, adopted = repo.work_tree(), repo.resolve("HEAD"), Adopted()
-    for name in reviewers or ():
+    for name in options.reviewers or ():
         if name != journal.SHELL and not harnesses.reviewer(name):
             raise UsageError(
                 "author-only", f"{name} can write, but cannot be isolated as a reviewer."
@@ -55,41 +69,64 @@ def adopt(
         raise UsageError(
             "adopted", "Trunk has adopted nicely already; this branch is older.", "nicely take"
         )
-    wanted = {root / policy.FILE: _policy(repo, head, trunk, reviewers, boundary)}
-    current = policy.parse(wanted[root / policy.FILE], "here")
-    adopted.boundary = current.boundary or ""
-    wanted |= justfile.added(root, adopted.notices)
-    new_only = {name: templates.read("SKILL.md") for name in _SKILLS}
-    if host.location:
-        kind, branches = host.location.kind, [trunk_name, *current.release_branches]
-        path, text = workflows.workflow(
-            kind, requirement or templates.requirement(adopted.notices), branches, root
-        )
-        new_only[path] = text
-        adopted.notices.append(
-            f"To make the check required: {workflows.how_to_require(kind, trunk_name, CONTEXT)}"
-        )
+    rules = _policy(repo, head, trunk, options.reviewers, options.boundary)
+    wanted: dict[Path, bytes | None] = {**justfile.added(root, adopted.notices)}
+    texts = {name: templates.read("SKILL.md") for name in _SKILLS}
+    if place := host.location:
+        if options.ci_reviewer:
+            project = place.clone_url(place.path)
+            rules = ci_reviewer.enrolled(
+                rules, options.ci_reviewer, place.kind, project, adopted.notices
+            )
+        wanted |= ci_build.files(root, options.pin, adopted.notices)
+        existing = root / workflows.path(place.kind, root)
+        reviewer = options.ci_reviewer or workflows.reviewer_in(existing)
+        if place.kind == "gitlab":
+            fit = gitlab_pipeline.fit(root)
+            texts |= workflows.for_gitlab(place.path, fit, reviewer)
+            wanted |= {root / gitlab_pipeline.FILE: fit.edited} if fit.edited else {}
+            adopted.notices += filter(None, [fit.advice])
+        else:
+            texts |= workflows.for_actions(place.kind, root, trunk_name, reviewer)
+        how = workflows.how_to_require(place.kind, trunk_name, CONTEXT)
+        adopted.notices.append(f"To make the check required: {how}")
+    elif options.pin or options.ci_reviewer:
+        message = "There is no workflow to write, as the remote is not known to be a forge."
+        raise UsageError("no-forge", message, "nicely auth login")
     elif host.remote and location.remote_host(host.remote.url):
         adopted.notices.append(
             f"{host.remote.name} is taken for plain Git. If it runs GitHub, GitLab or Gitea, "
             "run `nicely auth login --forge KIND` and adopt again, to get a CI workflow."
         )
-    wanted |= {
-        root / name: text.encode() for name, text in new_only.items() if not (root / name).exists()
-    }
+    current = policy.parse(rules, "here")
+    adopted.boundary = current.boundary or ""
+    wanted[root / policy.FILE] = rules
+    wanted |= managed.renewed(root, texts, adopted.notices, overwrite=options.overwrite)
     changes = {
         path.resolve(): data
         for path, data in wanted.items()
-        if path.resolve().is_relative_to(root) and not (path.exists() and path.read_bytes() == data)
+        if path.resolve().is_relative_to(root) and _content(path) != data
     }
     if changes:
         adopted.files = sorted(str(path.relative_to(root)) for path in changes)
         subject = "Update nicely's set-up" if (root / policy.FILE).exists() else "Adopt nicely"
         # A commit-msg hook most often asks for the form of Conventional Commits.
-        messages = [message] if message else [subject, f"chore: {subject.lower()}"]
+        messages = [options.message] if options.message else [subject, f"chore: {subject.lower()}"]
         adopted.commit = _commit(repo, changes, adopted.files, messages)
     _advise(repo, adopted, current, head, trunk)
     return adopted
+
+
+def _content(file: Path) -> bytes | None:
+    return file.read_bytes() if file.exists() else None
+
+
+def _put(file: Path, data: bytes | None) -> None:
+    if data is None:
+        file.unlink(missing_ok=True)
+    else:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(data)
 
 
 def _has_policy(repo: Repo, commit: str) -> bool:
@@ -139,19 +176,20 @@ def _policy(
     return before if unchanged else trust.edited(before, change)
 
 
-def _commit(repo: Repo, changes: dict[Path, bytes], names: list[str], messages: list[str]) -> str:
+def _commit(
+    repo: Repo, changes: dict[Path, bytes | None], names: list[str], messages: list[str]
+) -> str:
     """Commit those files and nothing else. If git refuses, put everything back."""
     if unsaved := sorted(set(repo.dirty()) & set(names)):
         message = (
             f"{', '.join(unsaved)} has uncommitted changes, which adopt would commit with its own."
         )
         raise UsageError("worktree", message, "git stash")
-    before = {file: file.read_bytes() if file.exists() else None for file in changes}
+    before = {file: _content(file) for file in changes}
     new_folders = {folder for file in changes for folder in file.parents if not folder.exists()}
     try:
         for file, data in changes.items():
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(data)
+            _put(file, data)
         repo.run("add", "--force", "--sparse", "--", *names)
         for text in messages:
             done = launcher.own_git(repo, "commit", "--quiet", "--only", "-m", text, "--", *names)
@@ -163,7 +201,7 @@ def _commit(repo: Repo, changes: dict[Path, bytes], names: list[str], messages: 
             raise error
     except BaseException:
         for file, old in before.items():
-            file.unlink(missing_ok=True) if old is None else file.write_bytes(old)
+            _put(file, old)
         for folder in sorted(new_folders, reverse=True):
             with contextlib.suppress(OSError):
                 folder.rmdir()

@@ -13,14 +13,14 @@ from nicely.capture.flush import flush
 from nicely.check import log, outgoing
 from nicely.check.host import Host
 from nicely.check.snapshot import CONTEXT
-from nicely.forges import credentials
+from nicely.forges import credentials, workflow_paths
 from nicely.gate import soundness
 from nicely.gate.judge import Judge
 from nicely.gate.policy import FILE, Policy
 from nicely.gate.trunk import Trunk
 from nicely.git.remote import Remote, local_trunk
 from nicely.git.repo import Repo
-from nicely.install import hooks, workflows
+from nicely.install import ci_build, hooks, workflows
 from nicely.store import exchange, local, signing
 from nicely.system import home, limits, secrets
 from nicely.system.errors import NicelyError, Unavailable
@@ -51,6 +51,7 @@ def doctor(repo: Repo) -> Iterator[Check]:
         "reviewers": exam.reviewers,
         "enrolment": exam.enrolment,
         "receipts": exam.receipts,
+        "CI's build": exam.ci_build,
         "forge token": exam.token,
         "required": exam.required,
     }
@@ -199,6 +200,26 @@ class _Exam:
                 None,
             )
         return "ok", "all are published", None
+
+    def ci_build(self) -> Found | None:
+        trunk = self._host.remote and self._host.remote.remembered().trunk
+        if not (trunk and self._policy and self._host.location):
+            return None
+        names = (ci_build.REQUIREMENTS, *workflow_paths.ALL)
+        listed = self._repo.run("ls-tree", "--name-only", "--full-tree", trunk, *names).split()
+        if not set(listed) & set(workflow_paths.ALL):
+            return "info", "trunk has no workflow of nicely's", "nicely adopt"
+        texts = {name: self._repo.run("cat-file", "blob", f"{trunk}:{name}") for name in listed}
+        # A workflow that does not install from the list names a version itself.
+        own = [text for name, text in texts.items() if name != ci_build.REQUIREMENTS]
+        listing = texts.get(ci_build.REQUIREMENTS, "")
+        version = ci_build.version_in("".join([*own, listing]))
+        if version is None:
+            return "info", "pinned to something that does not tell its version", None
+        if version < ci_build.READS_OUR_RECEIPTS:
+            message = f"CI runs nicely {version}, which cannot read this one's receipts"
+            return "failed", message, "nicely adopt --unpin --overwrite"
+        return "ok", f"CI runs nicely {version}", None
 
     def token(self) -> Found | None:
         if (location := self._host.location) is None:

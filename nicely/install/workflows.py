@@ -2,40 +2,63 @@
 
 import json
 import re
-from importlib import resources
+import textwrap
+from collections.abc import Mapping
 from pathlib import Path
 
+from nicely import harnesses
+from nicely.forges import workflow_paths
 from nicely.forges.base import Kind
+from nicely.install import templates
+from nicely.install.gitlab_pipeline import Fit
 from nicely.system.errors import Unavailable
 
-PATHS: dict[Kind, str] = {
-    "github": ".github/workflows/nicely.yml",
-    "gitea": ".gitea/workflows/nicely.yml",
-    "gitlab": ".gitlab/nicely.yml",
+_TOKENS = {"github": "${{ github.token }}", "gitea": "${{ secrets.NICELY_TOKEN || github.token }}"}
+_DOLLARS = '--budget-usd "${NICELY_BUDGET_USD:-5}"'
+_PARTS = {
+    "ACTIONS_SETUP": "actions-setup.yml",
+    "ACTIONS_SIGNOFF": "actions-signoff.yml",
+    "ACTIONS_REVIEW": "actions-review.yml",
+    "INSTALL": "install.sh",
+    "REVIEW": "review.sh",
 }
 
 
-def workflow(kind: Kind, requirement: str, branches: list[str], root: Path) -> tuple[str, str]:
-    """Return the workflow's path under work tree `root`, and its text. Trunk is `branches[0]`."""
-    for value in (requirement, *branches):
-        # Every forge expands `$`, whatever the quoting.
-        if "$" in value or not value.isprintable() or not value or value.startswith("-"):
-            raise Unavailable("workflow", f"{value!r} cannot be written safely into a workflow.")
-    # A policy's wildcards become the widest that the forge has. A job too many does no harm.
-    pieces = [re.split(r"(?:[*?]|\[.+?\])+", branch) for branch in branches]
-    patterns = [re.sub(r"[+!]", r"\\\g<0>", "**".join(literal)) for literal in pieces]
-    targets = (f"$CI_MERGE_REQUEST_TARGET_BRANCH_NAME {_gitlab_test(each)}" for each in pieces)
+def path(kind: Kind, root: Path) -> str:
+    """Return the workflow's path under that work tree."""
+    if kind == "gitlab":
+        return workflow_paths.GITLAB
+    # On Gitea a new folder could switch off the user's CI.
+    present = (folder for folder in workflow_paths.GITEA_FOLDERS if (root / folder).is_dir())
+    folder = next(present, ".gitea/workflows") if kind == "gitea" else workflow_paths.GITHUB_FOLDER
+    return f"{folder}/nicely.yml"
+
+
+def reviewer_in(file: Path) -> str | None:
+    """Return the harness that an existing workflow reviews with."""
+    text = file.read_text("utf-8-sig", "replace") if file.exists() else ""
+    found = re.search(r"nicely watch (\w+) --once", text)
+    return found[1] if found and found[1] in harnesses.NAMES else None
+
+
+def for_actions(kind: Kind, root: Path, trunk: str, reviewer: str | None) -> dict[str, str]:
+    """Return the text of each workflow file for GitHub or Gitea, by its path."""
+    values = {"TRUNK": f"[{_quoted(re.sub('([+!])', _escaped, trunk))}]", "TOKEN": _TOKENS[kind]}
+    texts = {path(kind, root): _workflow(kind, reviewer, values)}
+    if kind == "github":
+        wake = templates.read("workflows/github-wake.yml")
+        texts[f"{workflow_paths.GITHUB_FOLDER}/nicely-wake.yml"] = wake
+    return texts
+
+
+def for_gitlab(project: str, fit: Fit, reviewer: str | None) -> dict[str, str]:
     values = {
-        "REQUIREMENT": requirement,
-        "TRUNK_REF": f"refs/heads/{branches[0]}",
-        "TRUNK_PATTERN": patterns[:1],
-        "TARGET_PATTERNS": patterns,
-        "IF_TARGET": " || ".join(targets),
-        "IF_TRUNK": f"$CI_COMMIT_BRANCH == {_quoted(branches[0])}",
+        "PROJECT": _quoted(project),
+        "STAGE": _quoted(fit.stage),
+        "MERGE_REQUEST_RULE": "- if: $CI_MERGE_REQUEST_IID" * fit.merge_requests,
+        "BRANCH_RULE": "- if: $CI_COMMIT_BRANCH" * fit.branches,
     }
-    template = resources.files("nicely.install") / "templates" / "workflows" / f"{kind}.yml"
-    text = template.read_text(encoding="utf-8")
-    return _path(kind, root), re.sub(r"__([A-Z_]+)__", lambda name: _quoted(values[name[1]]), text)
+    return {workflow_paths.GITLAB: _workflow("gitlab", reviewer, values)}
 
 
 def how_to_require(kind: Kind, branch: str, context: str) -> str:
@@ -46,33 +69,52 @@ def how_to_require(kind: Kind, branch: str, context: str) -> str:
         ),
         "gitea": (
             f"In Settings > Branches, add a protection rule for {branch}, turn on "
-            f'"Enable Status Check" and add the pattern {context}.'
+            f'"Enable Status Check" and add the pattern {context}. For forks to get their status '
+            "at once, add a secret NICELY_TOKEN with a token that may write to the repository."
         ),
         "gitlab": (
-            f"Add `include: [{{local: {PATHS['gitlab']}}}]` to .gitlab-ci.yml on {branch}, and a "
-            "masked CI/CD variable NICELY_TOKEN that holds a project access token (Developer, "
-            'scope api). In Settings > Merge requests, turn on "Pipelines must succeed": GitLab '
-            f"cannot require {context} by name, so the job is the gate."
+            'In Settings > Merge requests, turn on "Pipelines must succeed": GitLab cannot '
+            f"require {context} by name, so the job `nicely` is the gate."
         ),
     }[kind]
 
 
-def _path(kind: Kind, root: Path) -> str:
-    if kind == "gitea":
-        # Only the first of these that exists is read, so a new one would switch off the user's CI.
-        for folder in (".forgejo/workflows", ".gitea/workflows", ".github/workflows"):
-            if (root / folder).is_dir():
-                return f"{folder}/nicely.yml"
-    return PATHS[kind]
+def _workflow(kind: Kind, reviewer: str | None, values: Mapping[str, str]) -> str:
+    text = templates.read(f"workflows/{kind}.yml")
+    if reviewer and (harness := harnesses.reviewer(reviewer)):
+        text += templates.read(f"workflows/{kind}-review.yml")
+        values = {
+            **values,
+            "HARNESS": harness.program.command,
+            "PACKAGE": harness.program.package,
+            "KEY_VARIABLE": harness.key_variable,
+            "LIMIT": _DOLLARS if harness.enforces_budget else "--timeout 900",
+        }
+    return _filled(text, values)
 
 
-def _gitlab_test(literals: list[str]) -> str:
-    if len(literals) == 1:
-        return f"== {_quoted(literals[0])}"
-    pattern = ".*".join(map(re.escape, literals)).replace("/", r"\/")
-    return f"=~ /^{pattern}$/"
+def _filled(text: str, values: Mapping[str, str]) -> str:
+    """Replace each __NAME__. One that has a line to itself is a block, indented as it is."""
+
+    def fill(found: re.Match[str]) -> str:
+        indent, name = found[1], found[2]
+        if indent is None:
+            return values[found[3]]
+        if name in _PARTS:
+            return textwrap.indent(
+                _filled(templates.read(f"workflows/{_PARTS[name]}"), values), indent
+            )
+        return f"{indent}{values[name]}\n" if values[name] else ""
+
+    return re.sub(r"(?m)^( +)__([A-Z_]+)__\n|__([A-Z_]+?)__", fill, text)
 
 
-def _quoted(value: object) -> str:
+def _escaped(found: re.Match[str]) -> str:
+    return f"\\{found[0]}"
+
+
+def _quoted(value: str) -> str:
     """Return the value as JSON, which is also YAML."""
+    if "$" in value or not value.isprintable():  # every forge expands `$`, whatever the quoting
+        raise Unavailable("workflow", f"{value!r} cannot be written safely into a workflow.")
     return json.dumps(value, ensure_ascii=False)

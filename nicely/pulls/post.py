@@ -8,7 +8,6 @@ from nicely.check.host import Host
 from nicely.check.report import Report, check
 from nicely.check.snapshot import Question
 from nicely.gate.policy import EDIT, FILE
-from nicely.gate.records import Thread
 from nicely.gate.standards import Policies
 from nicely.pulls import inline
 from nicely.pulls.records import bindings
@@ -103,8 +102,7 @@ def _publish(first: Report, result: Result, publisher: str) -> Result:
         )
         now = check(host, first.snapshot.question)
         target_tip = now.snapshot.fetched.target_tip or now.snapshot.target.tip
-        body = _record(first, now, result, publisher, target_tip)
-        result = replace(result, posted=forge.comment(pull.number, body).url)
+        result = replace(result, posted=_post_record(first, now, result, publisher, target_tip))
         shown_from = host.repo.objects.merge_base(said.commit, target_tip) or said.base
         if inlines := inline.placed(host.repo.objects, shown_from, said.commit, fresh):
             found = count(len(inlines), "new finding")
@@ -115,47 +113,42 @@ def _publish(first: Report, result: Result, publisher: str) -> Result:
     return result
 
 
-def _record(first: Report, now: Report, result: Result, publisher: str, target_tip: str) -> str:
-    """Return the comment that holds the signed record."""
+def _post_record(
+    first: Report, now: Report, result: Result, publisher: str, target_tip: str
+) -> str:
+    """Post the signed record unless it stands already, in whatever words. Return its URL."""
     signed, state, thread = result.signed, result.state, now.snapshot.fetched.thread
     assert signed and state != "dry-run" and state != "needless" and thread
     said, signer, bound, text = signed.receipt, signing.signer(), bindings(now), _text(result)
     if moved := bindings(first).differences(bound):
         message = f"Not posted: the pull request's {' and '.join(moved)} changed during the review."
         raise Unavailable("changed", message)
-    body = record.seal(
-        Record(
-            commit=said.commit,
-            key=signer.key,
-            bindings=bound.model_copy(update={"merge_base": said.base}),
-            target_tip=_first_tip(thread, signed.id, text) or target_tip,
-            publisher=publisher,
-            after=thread.barrier,
-            nicely=said.nicely,  # so that a retry after an upgrade repeats the same record
-            completed=said.completed,
-            mode="advisory" if result.flaws else "full",
-            state=state,
-            verdicts=record.verdicts(said),
-            contests=[ruling.id for ruling in said.answer.rulings if ruling.kind == "contest"],
-            text_digest=digest(text),
-            review=signed.line.decode(),
-        ),
-        text,
-        signer,
+    new = Record(
+        commit=said.commit,
+        key=signer.key,
+        bindings=bound.model_copy(update={"merge_base": said.base}),
+        target_tip=target_tip,
+        publisher=publisher,
+        after=thread.barrier,
+        nicely=said.nicely,
+        completed=said.completed,
+        mode="advisory" if result.flaws else "full",
+        state=state,
+        verdicts=record.verdicts(said),
+        contests=[ruling.id for ruling in said.answer.rulings if ruling.kind == "contest"],
+        text_digest=digest(text),
+        review=signed.line.decode(),
     )
-    if len(body) > (longest := now.snapshot.host.forge.max_comment):
-        message = f"The record has {len(body):,} characters; the forge takes {longest:,}."
+    incidental = {"target_tip": new.target_tip, "text_digest": new.text_digest}
+    for comment, opened in thread.records:
+        if opened.record.model_copy(update=incidental) == new:
+            return comment.url
+    body, forge = record.seal(new, text, signer), now.snapshot.host.forge
+    if len(body) > forge.max_comment:
+        message = f"The record has {len(body):,} characters; the forge takes {forge.max_comment:,}."
         fix = f"nicely review --pr {bound.pull} --post --again"
         raise Unavailable("too-large", f"{message} The review itself is kept and synced.", fix)
-    return body
-
-
-def _first_tip(thread: Thread, review: str, text: str) -> str | None:
-    """Return the tip that a posted record of this review names, so that a retry repeats it."""
-    earlier = (opened.record for _, opened in thread.records if opened.review.id == review)
-    return next(
-        (posted.target_tip for posted in earlier if posted.text_digest == digest(text)), None
-    )
+    return forge.comment(bound.pull, body).url
 
 
 def _text(result: Result) -> str:

@@ -30,7 +30,11 @@ def signer() -> Signer:
 
 
 def stored() -> Signer:
-    file = home.path(secrets.KEY_FILE)
+    return kept_in(home.path(secrets.KEY_FILE))
+
+
+def kept_in(file: Path) -> Signer:
+    """Return the key in that file, making one if there is none."""
     if not file.exists():
         made = Ed25519PrivateKey.generate().private_bytes(
             serialization.Encoding.PEM,

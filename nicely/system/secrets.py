@@ -10,7 +10,7 @@ from nicely.system import home
 REDACTED = "[redacted]"
 KEY_FILE = "signing_key"
 TOKENS_FOLDER = "tokens"
-"""This folder has one file for each host, which holds only that host's token."""
+"""This folder has a file with each host's token, and any key that was made for a CI."""
 
 _SHORTEST = 8  # anything shorter would blank out ordinary words
 _SHORTEST_TOKEN = 20

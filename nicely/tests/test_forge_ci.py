@@ -1,12 +1,9 @@
 import json
-import re
 
 import pytest
 
 from nicely.forges import ci
-from nicely.forges.base import KINDS
 from nicely.forges.ci import CiEvent
-from nicely.install.workflows import workflow
 from nicely.system.errors import Unavailable
 
 HEAD, CHECKED_OUT = "a" * 40, "b" * 40
@@ -68,20 +65,3 @@ def test_gitlab_pipelines(monkeypatch):
     assert detached == CiEvent(7, CHECKED_OUT, "main")
     assert event(CI_MERGE_REQUEST_EVENT_TYPE="merged_result").head is None
     assert event(CI_MERGE_REQUEST_SOURCE_BRANCH_SHA=HEAD).head == HEAD
-
-
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_workflow_is_pinned_and_takes_expressions_only_as_settings(kind, tmp_path):
-    _, text = workflow(kind, "nicely-sessions==0.1.0", ["trunk", "release"], tmp_path)
-    assert 'REQUIREMENT: "nicely-sessions==0.1.0"' in text
-    assert "release" in text and "nicely signoff" in text and "__" not in text
-    assert set(re.findall(r"(\S+) .*\$\{\{", text)) <= {"group:", "NICELY_TOKEN:"}
-    with pytest.raises(Unavailable):
-        workflow(kind, "nicely-sessions==0.1.0", ["${{secrets.KEY}}"], tmp_path)
-
-
-def test_gitea_keeps_reading_the_folder_that_holds_the_users_workflows(tmp_path):
-    arguments = ("gitea", "nicely-sessions==0.1.0", ["main"], tmp_path)
-    assert workflow(*arguments)[0] == ".gitea/workflows/nicely.yml"
-    (tmp_path / ".github/workflows").mkdir(parents=True)
-    assert workflow(*arguments)[0] == ".github/workflows/nicely.yml"

@@ -2,6 +2,7 @@
 
 import json
 import re
+import ssl
 import threading
 import traceback
 from collections.abc import Callable
@@ -71,7 +72,7 @@ class Fault:
 
 
 class Server:
-    def __init__(self, answer):
+    def __init__(self, answer, certificate=None):
         self.answer = answer
         self.log = []
         self.faults = []
@@ -79,7 +80,11 @@ class Server:
         self._lock = threading.Lock()
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._http.owner = self
-        self.url = f"http://127.0.0.1:{self._http.server_port}"
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(certificate)
+            self._http.socket = context.wrap_socket(self._http.socket, server_side=True)
+        self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self._http.server_port}"
         threading.Thread(target=self._http.serve_forever, args=(0.02,), daemon=True).start()
 
     def close(self):

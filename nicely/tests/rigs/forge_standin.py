@@ -31,10 +31,15 @@ class Note:
     system: bool = False
     created: int = field(default_factory=lambda: int(time.time()))
     edits: int = 0
+    touches: int = 0
+    """A reply, a resolve or hiding it moves a comment's time, as an edit does."""
 
     @property
     def times(self):
-        moments = {"created_at": self.created, "updated_at": self.created + self.edits}
+        moments = {
+            "created_at": self.created,
+            "updated_at": self.created + self.edits + self.touches,
+        }
         return {k: time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(v)) for k, v in moments.items()}
 
 
@@ -63,6 +68,8 @@ class PullState:
     notes: list = field(default_factory=list)
     reviews: list = field(default_factory=list)
     drafts: list = field(default_factory=list)
+    pipeline: dict | None = None
+    """On GitLab, the one that gates the merge."""
 
 
 class StandInRepository(Repository):
@@ -87,7 +94,9 @@ class StandInRepository(Repository):
 
     def fork(self, user):
         fork = StandInRepository(self.world, user, self.name, (), self.private)
-        fork.readers = self.writers
+        fork.readers = {
+            user for user in self.writers if not user.app_id
+        }  # a job reads only its own
         git(fork.folder, "fetch", "-q", self.folder, "refs/heads/*:refs/heads/*")
         return fork
 
@@ -137,6 +146,9 @@ class StandInRepository(Repository):
         _, note = self.note(id)
         note.body, note.edits = body, note.edits + 1
 
+    def touch_comment(self, id):
+        self.note(id)[1].touches += 1
+
     def start_review(self, user, number, body):
         pull = self.pulls[number]
         pull.drafts.append(Review(next(self.world.ids), user, body, pull.heads[-1], [], True))
@@ -151,6 +163,7 @@ class StandInRepository(Repository):
                 "state": s["state"].replace("failed", "failure"),
                 "description": s["description"],
                 "user": s["user"].name,
+                "url": s.get("target_url"),
             }
             for s in self.posted.get(sha, [])
         ]
@@ -258,6 +271,10 @@ class StandIn(World):
             r for r in self.repositories.values() if name.lower() in (r.path.lower(), str(r.id))
         )
         return next((repo for repo in named if repo.visible_to(user)), None)
+
+    def _note(self, id):
+        pulls = (pull for repo in self.repositories.values() for pull in repo.pulls.values())
+        return next(note for pull in pulls for note in pull.notes if note.id == id)
 
     def _page(self, request, items, render):
         size = min(int(request.query.get("per_page", self.default_page)), 100)

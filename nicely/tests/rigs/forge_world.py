@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import tempfile
 from abc import ABC, abstractmethod
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -77,6 +78,12 @@ class World(ABC):
         self.server.close()
         shutil.rmtree(self.folder, ignore_errors=True)
         self.reset()
+
+    @contextmanager
+    def over_tls(self, certificate):
+        """The URL of a second door to this forge. The file holds a certificate and its key."""
+        with closing(Server(self._answer, certificate)) as server:
+            yield server.url
 
     def user(self, name):
         if name not in self.users:
@@ -200,7 +207,7 @@ class Repository(ABC):
 
     @abstractmethod
     def statuses(self, sha):
-        """Oldest first: dicts of context, state (in GitHub's words), description and user."""
+        """Oldest first: dicts of context, state (in GitHub's words), description, user and url."""
 
     @abstractmethod
     def comments(self, number):

@@ -8,6 +8,7 @@ import socket
 import subprocess
 import time
 from datetime import datetime
+from pathlib import Path
 
 import httpx
 
@@ -36,7 +37,8 @@ DISABLE_WEBHOOKS = true
 [cron.update_checker]
 ENABLED = false
 [actions]
-ENABLED = false
+ENABLED = {actions}
+DEFAULT_ACTIONS_URL = self
 [log]
 LEVEL = Warn
 """
@@ -55,7 +57,8 @@ class GiteaWorld(World):
     kind = "gitea"
     api_root = "/api/v1"
 
-    def __init__(self):
+    def __init__(self, *, actions=False):
+        self._actions = actions
         assert BINARY.exists(), f"{BINARY} is not installed"
         super().__init__()
         with socket.create_server(("127.0.0.1", 0)) as free:
@@ -80,18 +83,25 @@ class GiteaWorld(World):
         return "/tmp" if os.geteuid() == 0 else None  # nobody may be unable to enter TMPDIR
 
     def _start(self):
-        # Gitea refuses to run as root.
-        account = pwd.getpwuid(os.geteuid()) if os.geteuid() else pwd.getpwnam("nobody")
+        # Gitea refuses to run as root. In a user's own namespace, root is only that user.
+        only_in_name = Path("/proc/self/uid_map").read_text().split()[2] == "1"
+        is_root = os.geteuid() == 0 and not only_in_name
+        account = pwd.getpwnam("nobody") if is_root else pwd.getpwuid(os.geteuid())
         settings = self.folder / "app.ini"
         settings.write_text(
             _SETTINGS.format(
-                account=account.pw_name, folder=self.folder, port=self._port, url=self.url
+                actions=self._actions,
+                account=account.pw_name,
+                folder=self.folder,
+                port=self._port,
+                url=self.url,
             )
         )
         env = {"HOME": self.folder, "GITEA_WORK_DIR": self.folder, "USER": account.pw_name}
+        env |= {"GITEA_I_AM_BEING_UNSAFE_RUNNING_AS_ROOT": "true"} if only_in_name else {}
         how = {"env": {**env, "PATH": os.environ["PATH"]}, "cwd": self.folder}
         binary = BINARY
-        if os.geteuid() == 0:
+        if is_root:
             how |= {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
             for path in (self.folder, settings):
                 os.chown(path, account.pw_uid, account.pw_gid)
@@ -247,7 +257,8 @@ class GiteaRepository(Repository):
                 "context": s["context"],
                 "state": s["status"],
                 "description": s["description"],
-                "user": s["creator"]["login"],
+                "user": s["creator"] and s["creator"]["login"],
+                "url": s["target_url"] or None,
             }
             for s in sorted(self.call("GET", f"/commits/{sha}/statuses"), key=lambda s: s["id"])
         ]

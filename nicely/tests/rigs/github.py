@@ -16,7 +16,7 @@ class GitHubWorld(StandIn):
     default_page = 30
     routes = (
         ("GET", "/user", "get_user"),
-        ("POST", "/api/graphql", "get_viewer"),
+        ("POST", "/api/graphql", "graphql"),
         ("GET", "/apps/(?P<slug>[^/]+)", "get_app"),
         ("POST", _REPO + r"/statuses/(?P<sha>\w+)", "post_status"),
         ("GET", _REPO + r"/commits/(?P<sha>\w+)/statuses", "list_statuses"),
@@ -56,7 +56,11 @@ class GitHubWorld(StandIn):
             raise Refusal(403, _FORBIDDEN)
         return Reply(200, {**_user(user), "user_view_type": "private"})
 
-    def get_viewer(self, request, user):
+    def graphql(self, request, user):
+        if "lastEditedAt" in request.json["query"]:
+            note = self._note(int(request.json["variables"]["id"].removeprefix("IC_")))
+            edited = note.times["updated_at"] if note.edits else None
+            return Reply(200, {"data": {"node": {"lastEditedAt": edited}}})
         assert request.json == {"query": "{ viewer { login } }"}
         return Reply(200, {"data": {"viewer": {"login": user.name}}})
 
@@ -140,7 +144,7 @@ def _user(user):
 
 def _status(status):
     shown = {key: status[key] for key in ("id", "state", "context", "description")}
-    return {**shown, "creator": _user(status["user"])}
+    return {**shown, "target_url": status.get("target_url"), "creator": _user(status["user"])}
 
 
 def _pull(repo, pull):
@@ -164,6 +168,7 @@ def _pull(repo, pull):
 def _comment(repo, pull, note):
     return {
         "id": note.id,
+        "node_id": f"IC_{note.id}",
         "body": note.body,
         "user": _user(note.user),
         "performed_via_github_app": {"id": note.user.app_id} if note.user.app_id else None,

@@ -18,7 +18,10 @@ class GitLabWorld(StandIn):
     default_page = 20
     routes = (
         ("GET", "/user", "get_user"),
+        ("POST", "/api/graphql", "graphql"),
         ("GET", _REPO, "get_project"),
+        ("GET", _REPO + r"/pipelines/(?P<id>\d+)/jobs", "list_jobs"),
+        ("POST", _REPO + r"/jobs/(?P<id>\d+)/retry", "retry_job"),
         ("POST", _REPO + r"/statuses/(?P<sha>\w+)", "post_status"),
         ("GET", _REPO + r"/repository/commits/(?P<sha>\w+)/statuses", "list_statuses"),
         ("GET", _REPO + "/merge_requests", "list_pulls"),
@@ -37,6 +40,38 @@ class GitLabWorld(StandIn):
         super().__init__()
         self.quick_actions = []
         self._positions = {}
+
+    def job_token(self, *repos):
+        """A job's own token, which can fetch from those repositories and do nothing else."""
+        for repo in repos:
+            repo.readers.add(self.user("job"))
+        return self.user("job").token
+
+    def pipeline(self, repo, number, status):
+        """Give a merge request a pipeline, in which the job `nicely` ended with that status."""
+        pull, job = repo.pulls[number], {"id": next(self.ids), "name": "nicely", "status": status}
+        ids = {"id": next(self.ids), "project_id": repo.id}
+        pull.pipeline = {**ids, "sha": pull.heads[-1], "jobs": [job]}
+        return pull.pipeline
+
+    def _api(self, request, user):
+        return super()._api(request, None if user and user.name == "job" else user)
+
+    def graphql(self, request, user):
+        note = self._note(int(request.json["variables"]["id"].rpartition("/")[2]))
+        editor = {"id": f"gid://gitlab/User/{note.user.id}"} if note.edits else None
+        return Reply(200, {"data": {"note": {"lastEditedBy": editor}}})
+
+    def list_jobs(self, request, user, repo, id):
+        [jobs] = [p["jobs"] for p in _pipelines(repo) if p["id"] == int(id)]
+        return self._page(request, jobs[-1:], dict)  # a job that was retried is left out
+
+    def retry_job(self, request, user, repo, id):
+        [jobs] = [p["jobs"] for p in _pipelines(repo) if p["jobs"][-1]["id"] == int(id)]
+        if user not in repo.writers or jobs[-1]["status"] == "pending":
+            raise Refusal(403, "403 Forbidden - Job is not retryable")
+        jobs.append({"id": next(self.ids), "name": "nicely", "status": "pending"})
+        return Reply(201, jobs[-1])
 
     def get_user(self, request, user):
         return Reply(200, {**_user(user), "bot": user.name.endswith("-bot")})
@@ -61,6 +96,8 @@ class GitLabWorld(StandIn):
         ref = sent.get("ref") or next(iter(branches), None)
         if not ref and "pipeline_id" not in sent:
             raise Refusal(404, "404 References for commit Not Found")
+        if ref in repo.required and user != repo.owner and "pipeline_id" not in sent:
+            raise Refusal(403, "403 Forbidden")  # a Developer, on a protected branch
 
         jobs = repo.posted.setdefault(sha, [])
         job = {"context": sent["name"], "ref": ref, "pipeline_id": sent.get("pipeline_id", 1)}
@@ -73,6 +110,7 @@ class GitLabWorld(StandIn):
             jobs.append(job)
             job["id"] = next(self.ids)
         job.update(state=sent["state"], description=sent["description"], user=user)
+        job["target_url"] = sent.get("target_url")
         return Reply(201, _status(job))
 
     def list_statuses(self, request, user, repo, sha):
@@ -152,12 +190,16 @@ def _is_placed(repo, pull, at):
     return ends and at["position_type"] == "text" and old_line == at.get("old_line")
 
 
+def _pipelines(repo):
+    return [pull.pipeline for pull in repo.pulls.values() if pull.pipeline]
+
+
 def _user(user):
     return {"id": user.id, "username": user.name}
 
 
 def _status(job):
-    shown = {key: job[key] for key in ("id", "ref", "pipeline_id", "description")}
+    shown = {key: job[key] for key in ("id", "ref", "pipeline_id", "description", "target_url")}
     return {**shown, "name": job["context"], "status": job["state"], "author": _user(job["user"])}
 
 
@@ -180,6 +222,7 @@ def _pull(repo, pull):
         "draft": pull.draft,
         "author": _user(pull.user),
         "sha": pull.heads[-1],
+        "head_pipeline": pull.pipeline,
         "source_branch": pull.branch,
         "target_branch": pull.target,
         "source_project_id": pull.source.id,

@@ -24,7 +24,7 @@ class Team:
 
     def propose(self, script="change a.txt", branch="topic", *, reviewed=False, **pull):
         """Write a branch in one session, publish it, and return its pull request's number."""
-        self.work.sh(f"git switch -qC {branch} origin/{pull.get('target', 'main')}")
+        self.work.sh(f"git switch -q --no-track -C {branch} origin/{pull.get('target', 'main')}")
         self.work.session(script)
         if reviewed:
             self.work.review()

@@ -1,17 +1,18 @@
 # Publishes the commit status nicely/signoff. Require that status, not this job.
+# This runs with a token that can write. Never add a step that runs a pull request's code.
 name: nicely
 
 on:
-  # Runs trunk's copy of this file with a token that can write, for forks too.
-  # Never add a step that checks out or runs the pull request's code.
-  pull_request_target:
-    types: [opened, reopened, synchronize, edited, ready_for_review]
-    branches: __TARGET_PATTERNS__
+  workflow_run:
+    workflows: [nicely wake]
+    types: [completed]
   push:
-    branches: __TRUNK_PATTERN__
+    branches: __TRUNK__
   merge_group:
   issue_comment:
     types: [created, edited, deleted]
+  schedule:
+    - cron: "17 */6 * * *"
   workflow_dispatch:
     inputs:
       pr:
@@ -29,28 +30,13 @@ jobs:
       (contains(github.event.comment.body, 'nicely:contest') ||
       contains(github.event.changes.body.from, 'nicely:contest')))
     runs-on: ubuntu-latest
-    timeout-minutes: 10
+    timeout-minutes: 20
     permissions:
       contents: read
       pull-requests: read
       statuses: write
     concurrency:
-      group: nicely-${{ github.event.pull_request.number || github.event.issue.number || inputs.pr || github.sha }}
+      group: nicely-${{ github.event.workflow_run.head_sha || github.event.issue.number || inputs.pr || github.sha }}
     steps:
-      - uses: actions/checkout@v6
-        with:
-          ref: __TRUNK_REF__
-          fetch-depth: 0
-          persist-credentials: false
-      - name: Install nicely
-        env:
-          REQUIREMENT: __REQUIREMENT__
-        run: |
-          python3 -I -m venv "$RUNNER_TEMP/nicely"
-          "$RUNNER_TEMP/nicely/bin/pip" install --quiet "$REQUIREMENT"
-          echo "$RUNNER_TEMP/nicely/bin" >> "$GITHUB_PATH"
-      - name: Sign off
-        env:
-          NICELY_TOKEN: ${{ github.token }}
-        # A denial (exit 1) shows in the status. A red job would outlive a later review.
-        run: nicely signoff || test $? -eq 1
+      __ACTIONS_SETUP__
+      __ACTIONS_SIGNOFF__

@@ -2,7 +2,7 @@
 
 import json
 
-from nicely.install.workflows import PATHS
+from nicely.install import workflows
 from nicely.tests.rigs.team import CONTEXT
 from nicely.tests.test_posting_invariants import *  # noqa: F403
 from nicely.tests.test_records_are_verified import *  # noqa: F403
@@ -17,7 +17,7 @@ from nicely.tests.test_watch import *  # noqa: F403
 def test_from_adopt_and_a_stored_token_to_a_required_check(new_team, sealed):
     team = new_team(private=True)
     world, work, number = team.world, team.work, team.propose(reviewed=True)
-    assert "nicely signoff" in work.sh(f"git show main:{PATHS[world.kind]}")
+    assert "nicely signoff" in work.sh(f"git show main:{workflows.path(world.kind, work.path)}")
     team.ci(pull=number, head=work.sha()).nicely("signoff")
 
     user = work.using(NICELY_FORGE="", NICELY_API_URL="", NICELY_TOKEN="")

@@ -11,7 +11,9 @@ pytestmark = pytest.mark.parametrize("world", ["github"], indirect=True)
 
 def test_posting_is_refused_before_any_model_runs(new_team):
     team = new_team(posting=False)
-    number = team.propose("sed -i.old 's/= false/= true/' .nicely.toml; git commit -qam Post")
+    number = team.propose(
+        "change a.txt; sed -i.old 's/= false/= true/' .nicely.toml; git commit -qam Post"
+    )
     assert team.post(number, code=1).json["error"]["code"] == "posting-off"
     team.work.on_trunk(posting=True)
     bob = team.work.using(**team.world.env(team.bob))
@@ -29,7 +31,7 @@ def test_posting_is_refused_before_any_model_runs(new_team):
 
 
 def test_a_changed_binding_stops_the_write_and_stales_the_record(new_team):
-    team = new_team(context=["README"])
+    team = new_team(context=["README"], release_branches=["next"])
     repo, work, number = team.repo, team.work, team.propose("change a.txt; change b.txt")
 
     def post_during(change, code):
@@ -59,7 +61,8 @@ def test_a_changed_binding_stops_the_write_and_stales_the_record(new_team):
         before = team.records(number)
         assert f"{binding} changed" in post_during(change, 3)["error"]["message"]
         assert team.records(number) == before
-        assert f"{binding} changed" in team.reasons(number)
+        stale = "review-stale" if binding == "merge base" else f"{binding} changed"
+        assert stale in team.reasons(number)
         team.post(number)
 
     assert team.reasons(number, code=0) == ""

@@ -51,7 +51,7 @@ def test_a_description_is_made_to_fit(scene):
 def test_a_status_is_found_behind_a_page_of_others(scene):
     publish(scene)
     for n in range(101 if scene.forge.kind == "github" else 51):
-        scene.forge._post_status(scene.head, Status(f"job {n}", "success", ""), "success", "topic")
+        scene.forge._post_status(scene.head, Status(f"job {n}", "success", ""), "success", {})
     assert scene.forge.status(scene.head, CONTEXT) == GREEN
 
 

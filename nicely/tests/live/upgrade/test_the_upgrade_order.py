@@ -2,10 +2,9 @@
 
 import re
 
-from nicely.install.workflows import PATHS
 from nicely.tests.rigs.old_release import answer, not_upgraded, upgraded
 
-WORKFLOW, NEW_PIN = PATHS["github"], "nicely-sessions==99"
+WORKFLOW, NEW_PIN = ".github/workflows/nicely.yml", "nicely-sessions==99"
 
 
 def ci(team, number=None):
