@@ -58,7 +58,8 @@ def test_doctor_says_when_ci_cannot_read_these_receipts(team):
 
     assert check()["state"] == "ok"
     team.work.on_trunk(f"rm -r .nicely; echo 'REQUIREMENT: nicely-sessions==0.1.0' >{WORKFLOW}")
-    assert "0.1.0, which cannot read" in (failed := check())["message"]
+    failed = check()
+    assert "0.1.0, which cannot read" in failed["message"]
     team.work.sh(f"git pull -q origin main; {failed['fix']}; git push -q origin HEAD:main")
     assert check()["state"] == "ok"
 

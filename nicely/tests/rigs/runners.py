@@ -76,7 +76,7 @@ class Machine:
 
 
 class GiteaRunner:
-    """Takes each task from a real Gitea, with its payload, secrets and token, and gives it to act."""
+    """Gives act each task of a real Gitea, with its payload, secrets and token."""
 
     def __init__(self, world, machine):
         self._world, self._machine, self._headers = world, machine, {}
