@@ -18,7 +18,7 @@ import histories
 from timing import Job, at_most, faster, medians, row, within
 
 from nicely.tests.rigs import forges
-from nicely.tests.rigs.project import NOTES, TESTDATA, Clone, adopted
+from nicely.tests.rigs.project import TESTDATA, Clone, adopted
 
 TOP = Path(os.environ.get("BENCH_FOLDER") or tempfile.mkdtemp(prefix="nicely-bench-"))
 FLOOR = Job(Clone(TOP), [sys.executable, str(Path(__file__).with_name("floor.py"))])
@@ -122,26 +122,25 @@ def reading() -> None:
 
 
 def signoff() -> None:
-    beside_floor("`signoff`, warm, on 1,000 commits", job(noted(1000), "nicely signoff"))
-    work = noted(100_000)
-    beside_floor("`signoff`, warm, on 100,000", job(work, "nicely signoff"), runs=3)
-    clone = Clone(work.path.with_name("ci"))
+    small, large = noted(1000), noted(100_000)
+    beside_floor("`signoff`, warm, on 1,000 commits", job(small, "nicely signoff"))
+    few, many = medians(job(small, "nicely signoff"), job(large, "nicely signoff"))
+    at_most("The same on 100,000", many, few, "that on 1,000", 1.3)
 
-    def clone_again() -> None:
-        shutil.rmtree(clone.path, ignore_errors=True)
-        work.clone("ci", "--branch small")
+    def fresh_signoff(work: Clone, options: str) -> Job:
+        def clone_again() -> None:
+            shutil.rmtree(work.path.with_name("ci"), ignore_errors=True)
+            work.clone("ci", options)
 
-    lines = (f"git fetch -q origin {NOTES}:{NOTES}", "nicely signoff")
-    floor, bare, ours = medians(
-        FLOOR, *(job(clone, line, before=clone_again) for line in lines), runs=3, warm=False
-    )
-    at_most(
-        "`signoff`, fresh clone, 100,000 commits' receipts",
-        ours,
-        2 * bare + floor,
-        "two bare fetches plus the floor",
-        1,
-    )
+        line = f"nicely signoff --commit {work.sha('small')}"
+        return job(Clone(work.path.with_name("ci")), line, before=clone_again)
+
+    for name, options in (
+        ("a fresh clone", "--branch small"),
+        ("the workflow's clone", "--bare --single-branch --no-tags --filter=blob:none"),
+    ):
+        few, many = medians(fresh_signoff(small, options), fresh_signoff(large, options), runs=3)
+        at_most(f"`signoff` in {name}, 100,000 commits", many, few, "that on 1,000", 2)
 
 
 def blockers() -> None:

@@ -143,6 +143,7 @@ def _receipts(work: Clone, rounds: list[list[str]]) -> None:
     """One notes commit for each session and each review, as real use makes them."""
     repo, signer, script = Repo.open(work.path), signing.signer(), []
     history, none = GitHistory(repo, Notes(repo.objects, None)), Paths(listed=[], total=0)
+    published = work.sha(NOTES)
     common = {"key": signer.key, "harness_version": __version__}
     verdicts = [RubricVerdict(rubric=name, verdict="approve") for name in BUILT_IN_RUBRICS]
     for base, *commits in rounds:
@@ -186,7 +187,7 @@ def _receipts(work: Clone, rounds: list[list[str]]) -> None:
                 asked=[],
                 excluded=none,
                 unreadable=none,
-                receipt_set=base,
+                receipt_set=published,
             ),
         )
         line = lines.sign(review, signer).line
@@ -197,7 +198,7 @@ def _receipts(work: Clone, rounds: list[list[str]]) -> None:
         pointer = lines.sign(Pointer(commit=review.commit, key=signer.key), signer).line
         whole = index.change_key(history, history.tree(base), review.tree)
         script += [_note(key, [pointer]) for key in {whole, index.commit_key(history, commits[-1])}]
-    script.insert(1, f"from {work.sha(NOTES)}\n")
+    script.insert(1, f"from {published}\n")
     _import(work, script)
 
 
