@@ -61,6 +61,11 @@ class Host:
             raise Unavailable("no-forge", message, "nicely auth login")
         return forges.connect(self.location, self._certificates(self.location))
 
+    @cached_property
+    def open_pulls(self) -> list["Pull"]:
+        """The open pull requests, as they stood when this was first asked."""
+        return self.forge.pulls()
+
     @property
     def has_api(self) -> bool:
         """False in a GitLab job with no token, which must make do with git and its variables."""

@@ -38,7 +38,7 @@ def open_pulls(host: Host, *, of_this_job: bool) -> list[Question] | None:
     event = ci.event() if of_this_job else None
     if of_this_job and not (event and event.woken):
         return None
-    pulls = (pull for pull in host.forge.pulls() if event is None or pull.head == event.head)
+    pulls = (pull for pull in host.open_pulls if event is None or pull.head == event.head)
     return [Question(pull=number) for number in sorted(pull.number for pull in pulls)]
 
 
@@ -52,10 +52,12 @@ def signoff(
     refresh: bool = False,
     only_standing: bool = False,
     publish: bool = True,
+    keep_green: bool = False,
 ) -> Report:
     """Check, and publish the result. `command` must also pass, in a checkout of head.
 
-    A `refresh` stands in for CI's run, so it cannot vouch for a command that CI ran.
+    A `refresh` stands in for CI's run, so it cannot vouch for a command that CI ran. With
+    `keep_green`, a success that stands is not posted again only to name a later receipt set.
     """
     sink = statuses.sink(host, question.pull) if publish else statuses.Nowhere()
     question = replace(question, published_only=True)
@@ -69,6 +71,9 @@ def signoff(
         if only_standing and standing is None:
             break
         report = _unless_rewound(report, standing)
+        report = _unless_a_twin_is_denied(report) if publish else report
+        if keep_green and report.ok and statuses.says_the_same(standing, report):
+            return report
         if refresh and standing is None:  # CI may not have reached head yet; trunk shows its way
             standing = sink.read(frozen.target.trunk, CONTEXT)
         checked = refresh and standing is not None and statuses.ran_a_command(standing)
@@ -106,6 +111,25 @@ def _unless_rewound(report: Report, standing: Status | None) -> Report:
     # The new status names that same set, or the next run would pass.
     report = replace(report, snapshot=replace(frozen, receipt_set=named))
     return report.with_problems([removed, *report.verdict.problems])
+
+
+def _unless_a_twin_is_denied(report: Report) -> Report:
+    """A status is on a commit, so it also answers for each other pull request with that head."""
+    frozen, pull = report.snapshot, report.snapshot.pull
+    if not (report.ok and pull):
+        return report
+    for twin in frozen.host.open_pulls:
+        if twin.head != frozen.head or twin.number == pull.number:
+            continue
+        theirs = _check(frozen.host, replace(frozen.question, pull=twin.number), None)
+        held = theirs.verdict.problem("finding-open") or theirs.verdict.problem("contest-open")
+        if held and theirs.snapshot.context == frozen.context:
+            message = f"Pull request {twin.number} has the same head. There: {held.message}"
+            remedy = Remedy(Action.RUN, command=("nicely", "signoff", "--pr", str(twin.number)))
+            return report.with_problems(
+                [Problem(held.rule, held.field, frozen.head, message, remedy)]
+            )
+    return report
 
 
 def _check(host: Host, question: Question, earlier: Report | None) -> Report:

@@ -78,6 +78,15 @@ def describe(report: Report, with_a_command: bool) -> Status:
     )
 
 
+def says_the_same(standing: Status | None, report: Report) -> bool:
+    """Return whether a status gives that report's result, on whichever receipt set."""
+    new = describe(report, with_a_command=False)
+    return standing is not None and (
+        (standing.state, standing.description.rpartition("receipt set ")[0])
+        == (new.state, new.description.rpartition("receipt set ")[0])
+    )
+
+
 def named_set(status: Status) -> str | None:
     """Return the receipt set that a status was judged against."""
     found = re.search(r"receipt set ([0-9a-f]{40})$", status.description)
@@ -120,15 +129,16 @@ class Nowhere:
 
 
 class _ForgeSink:
-    """Where a job gates a pull request, no status could outweigh it, so it is run again instead."""
+    """Where a job gates a pull request, the status joins it, and the job is run again if stale."""
 
     def __init__(self, host: Host, pull: int | None) -> None:
         self._forge, self._pull = host.forge, pull
         self.where = self._forge.repository
 
     def read(self, commit: str, context: str) -> Status | None:
-        job = self._job()
-        return Status(context, job.state, "") if job else self._forge.status(commit, context)
+        status = self._forge.status(commit, context)
+        job = None if status else self._job()
+        return Status(context, job.state, "") if job else status
 
     def contexts(self, commit: str) -> list[str]:
         return [CONTEXT] if self.read(commit, CONTEXT) else []
@@ -136,11 +146,12 @@ class _ForgeSink:
     def publish(
         self, commit: str, status: Status, receipt_set: str | None, branch: str | None
     ) -> bool:
-        if not (self._pull and (job := self._job())):
-            return self._forge.publish_status(commit, status, branch, self._pull)
-        self.where = f"{self._forge.repository}, by running its job again"
-        # A job that is still running looks at the receipts once more before it ends.
-        if is_stale := job.state not in (status.state, "other"):
+        posted = self._forge.publish_status(commit, status, branch, self._pull)
+        job = self._job()
+        if not (self._pull and job) or job.state in (status.state, "other"):
+            return posted
+        # The job cannot see comments, so it may stay green however often it runs.
+        if is_stale := posted or job.state == "failure":
             self._forge.run_again(self._pull, job)
         return is_stale
 

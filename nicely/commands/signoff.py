@@ -67,7 +67,7 @@ def signoff(
     for question in questions:  # one pull request's failure does not stop the others
         say((f"Pull request {question.pull}", "bold"), err=json)
         try:
-            report = _told(run(question, refresh=every), json)
+            report = _told(run(question, refresh=every, keep_green=every), json)
             result, code = reports.as_json(report), report.exit_code
         except NicelyError as error:
             output.complain(error)

@@ -70,10 +70,11 @@ class GitLab(Client):
 
     def _shows_an_edit(self, item: JsonObject) -> bool | None:
         # `lastEditedAt` may stand in for `updated_at`, but only an edit sets the editor.
-        query = "query($id: NoteID!) { note(id: $id) { lastEditedBy { id } } }"
+        query = "query($id: NoteID!) { note(id: $id) { lastEditedBy { username } } }"
         id = f"gid://gitlab/{item.get('type') or 'Note'}/{integer(item['id'])}"
         found = (self._graphql(query, id=id) or {}).get("note")
-        return found["lastEditedBy"] is not None if found else None
+        # Older servers name their ghost user where there is no editor.
+        return found["lastEditedBy"] not in (None, {"username": "ghost"}) if found else None
 
     def _post_status(self, sha: str, status: Status, word: str, pipeline: JsonObject) -> None:
         path = f"{self._project}/statuses/{sha}"

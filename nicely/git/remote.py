@@ -182,9 +182,13 @@ class Remote:
         self.repo.run(*flags, "--stdin", self.name, stdin="\n".join(ids).encode(), env=self.env)
 
     def _fetch(self, *specs: str, deepen: bool = True) -> None:
+        # A check fetches the blobs that it needs. After an unfiltered fetch, git would read every
+        # tree of a partial clone. Notes are wanted whole, though, and so are trees.
+        blobless = self.repo.config.get(f"remote.{self.name}.partialclonefilter") == "blob:none"
+        as_cloned = blobless and not any("refs/notes/" in spec for spec in specs)
         for attempt in range(30):
             flags = FETCH.split()
-            flags += ["--no-filter"] if self.repo.partial else []
+            flags += ["--no-filter"] if self.repo.partial and not as_cloned else []
             flags += ["--unshallow"] if deepen and self.repo.shallow else []
             try:
                 self.repo.run(*flags, "--", self.name, *specs, env=self.env)

@@ -41,7 +41,9 @@ class SideClone:
 
     def fetch_ref(self, ref: str, depth: int) -> str | None:
         """Fetch the newest commits of a ref with their trees, and return where it stands."""
-        self._fetch(f"--depth={depth}", "origin", f"+{ref}*:{ref}*")
+        # With a depth, the server walks every tree even if nothing is new.
+        first_time = [] if self.repo.refs(ref) else [f"--depth={depth}"]
+        self._fetch(*first_time, "origin", f"+{ref}*:{ref}*")
         return self.repo.refs(ref).get(ref)
 
     def deepen(self, tip: str, depth: int) -> None:

@@ -1,11 +1,11 @@
 """Read a project's GitLab pipeline, so that nicely's job joins the one that gates a merge.
 
-A job with a merge request rule creates a merge request pipeline. Only that one then gates, and
-jobs without such a rule are not in it. So nicely's job may have one only if others do.
+A job whose rules match a merge request creates a merge request pipeline. Only that one then gates,
+and jobs without rules are not in it. So nicely's job needs such a rule exactly if others have one.
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,13 @@ _INCLUDE = f"- local: {GITLAB}"
 _WORKFLOW = (
     "workflow: {rules: [{if: $CI_MERGE_REQUEST_IID}, "
     "{if: $CI_COMMIT_BRANCH && $CI_OPEN_MERGE_REQUESTS, when: never}, {when: always}]}"
+)
+_ANY_MERGE_REQUEST = re.compile(
+    r"""\$CI_MERGE_REQUEST_I?ID|\$CI_PIPELINE_SOURCE *== *["']merge_request_event["']"""
+)
+_NO_MERGE_REQUEST = re.compile(
+    r"""(\$CI_COMMIT_(BRANCH|TAG)( *=[=~] *(?!null|""|'')[^|]*)?"""
+    r"""|\$CI_PIPELINE_SOURCE *== *["'](?!merge_request)\w+["'])( *&&[^|]*)?"""
 )
 
 
@@ -34,44 +41,67 @@ class Fit:
 
 def fit(root: Path) -> Fit:
     if not (root / FILE).exists():
-        return Fit(edited=f"include:\n  {_INCLUDE}\n".encode())
-    files, read_all = [root / FILE], True
-    documents, words = list[dict[str, Any]](), list[str]()
-    for file in files:
-        documents.append(_parsed(file.read_bytes(), file.name))
-        tokens = yaml.scan(file.read_bytes(), yaml.BaseLoader)
-        words += [token.value for token in tokens if isinstance(token, yaml.ScalarToken)]
-        for name in _included(documents[-1]):
-            found = (
-                sorted(root.glob(name.replace("**", "**/*").replace("*/*/", "*/"))) if name else []
-            )
-            read_all &= bool(found) or name == GITLAB
-            files += [f for f in found if f not in files and f != root / GITLAB and f.is_file()]
+        advice = (
+            f"There was no {FILE}. If this project uses Auto DevOps or keeps its pipeline "
+            f"elsewhere, delete the new one and add `{_INCLUDE}` to that pipeline's `include`."
+        )
+        return Fit(edited=f"include:\n  {_INCLUDE}\n".encode(), advice=advice)
+    documents, read_all = _documents(root)
     stages = next((d["stages"] for d in documents if isinstance(d.get("stages"), list)), None)
     own = [stage for stage in stages or () if isinstance(stage, str) and stage[:1] != "."]
     stage = own[-1] if own else "test" if read_all and not stages else ".post"
-    if read_all and not any(set(document) - {"include"} for document in documents):
-        merge_requests, branches = True, False  # there are no other jobs
+    jobs = [job for document in documents for name, job in document.items() if name != "include"]
+    answers = {_runs_for_merge_requests(job) for job in jobs if isinstance(job, dict)}
+    # Where `workflow` has rules, they choose the pipelines, and every job may be in any.
+    if any("rules" in document.get("workflow", ()) for document in documents) or True in answers:
+        fitting = Fit(stage, merge_requests=True, branches=True)
+    elif read_all and None not in answers:
+        fitting = Fit(stage, merge_requests=not answers, branches=bool(answers))
     else:
-        # Where `workflow` has rules, they choose the pipelines, and every job may be in any.
-        chosen = any("rules" in document.get("workflow", ()) for document in documents)
-        asked = any(
-            re.search(r"merge_request_event|CI_MERGE_REQUEST_|^merge_requests$", w) for w in words
-        )
-        merge_requests, branches = chosen or asked, True
-    if not (merge_requests or read_all):
         advice = (
-            f"{FILE} includes files from elsewhere, so it is not known which pipeline gates a "
-            f"merge. Unless they have `workflow: rules`, add this to {FILE}: `{_WORKFLOW}`. "
-            f"Then add `{_INCLUDE}` under `include`."
+            f"{FILE} and its local files do not tell which pipeline gates a merge. Unless a file "
+            f"from elsewhere has `workflow: rules`, add this to it: `{_WORKFLOW}`. "
+            f"Then have `{_INCLUDE}` under `include`."
         )
-        included = GITLAB in _included(documents[0])
-        return Fit(stage, True, True, advice=None if included else advice)
+        return Fit(stage, merge_requests=True, branches=True, advice=advice)
     if GITLAB in _included(documents[0]):
-        return Fit(stage, merge_requests, branches)
-    edited = _with_include((root / FILE).read_bytes(), documents[0])
-    advice = f"In {FILE}, make `include` a list and add `{_INCLUDE}` to it."
-    return Fit(stage, merge_requests, branches, edited, None if edited else advice)
+        return fitting
+    if edited := _with_include((root / FILE).read_bytes(), documents[0]):
+        return replace(fitting, edited=edited)
+    return replace(fitting, advice=f"In {FILE}, make `include` a list and add `{_INCLUDE}` to it.")
+
+
+def _documents(root: Path) -> tuple[list[dict[str, Any]], bool]:
+    """Return the pipeline's file and the local ones that it includes, and whether that is all."""
+    files, documents, read_all = [root / FILE], [], True
+    for file in files:
+        documents.append(_parsed(file.read_bytes(), file.name))
+        for name in _included(documents[-1]):
+            found = sorted(root.glob(re.sub(r"\*\*(?!/)", "**/*", name))) if name else []
+            read_all &= bool(found) or name == GITLAB
+            files += [f for f in found if f not in files and f != root / GITLAB and f.is_file()]
+    return documents, read_all
+
+
+def _runs_for_merge_requests(job: dict[str, Any]) -> bool | None:
+    """Return True if the job runs for every merge request, False if for none, or else None."""
+    if "rules" not in job:
+        only = job.get("only", [])
+        if "merge_requests" not in (only.get("refs", []) if isinstance(only, dict) else only):
+            return False
+        return True if isinstance(only, list) and "except" not in job else None
+    may_be_left_out = False
+    for rule in job["rules"]:
+        if not isinstance(rule, dict):
+            return None  # a reference to rules elsewhere
+        condition, never = str(rule.get("if", "")).strip(), rule.get("when") == "never"
+        if _ANY_MERGE_REQUEST.fullmatch(condition) and not {"changes", "exists"} & set(rule):
+            return False if never else None if may_be_left_out else True
+        if not _NO_MERGE_REQUEST.fullmatch(condition):
+            if not never:
+                return None
+            may_be_left_out = True
+    return False
 
 
 def _parsed(data: bytes, name: str) -> dict[str, Any]:

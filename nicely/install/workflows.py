@@ -45,9 +45,9 @@ def for_actions(kind: Kind, root: Path, trunk: str, reviewer: str | None) -> dic
     """Return the text of each workflow file for GitHub or Gitea, by its path."""
     values = {"TRUNK": f"[{_quoted(re.sub('([+!])', _escaped, trunk))}]", "TOKEN": _TOKENS[kind]}
     texts = {path(kind, root): _workflow(kind, reviewer, values)}
-    if kind == "github":
-        wake = templates.read("workflows/github-wake.yml")
-        texts[f"{workflow_paths.GITHUB_FOLDER}/nicely-wake.yml"] = wake
+    for name in ("wake", "refresh") if kind == "github" else ():
+        text = _filled(templates.read(f"workflows/github-{name}.yml"), values)
+        texts[f"{workflow_paths.GITHUB_FOLDER}/nicely-{name}.yml"] = text
     return texts
 
 

@@ -16,7 +16,7 @@ from nicely.review import pipeline
 from nicely.review.result import Result
 from nicely.review.reviewer import ReviewOptions
 from nicely.system import Progress, home, locks, secrets
-from nicely.system.errors import NicelyError, Unavailable
+from nicely.system.errors import Denied, NicelyError, Unavailable
 from nicely.system.text import short
 
 _FIRST_RETRY_SECONDS = 60
@@ -49,6 +49,11 @@ class _Saved(BaseModel):
     done: dict[int, str] = {}
     failed: dict[str, tuple[int, float]] = {}
     """A head's failures so far, and when to try it again."""
+
+
+def _wait(earlier_failures: int) -> float:
+    """The first failure is tried again in the next cycle; later ones wait longer each time."""
+    return min(_FIRST_RETRY_SECONDS * (4.0 ** min(earlier_failures, 9) - 1), _LAST_RETRY_SECONDS)
 
 
 class Watcher:
@@ -120,9 +125,7 @@ class Watcher:
             )
         except Exception as error:  # one pull request's failure never stops the watch
             failures = state.failed.get(pull.head, (0, 0))[0]
-            # The first failure is tried again in the next cycle; later ones wait longer each time.
-            wait = min(_FIRST_RETRY_SECONDS * (4 ** min(failures, 9) - 1), _LAST_RETRY_SECONDS)
-            state.failed[pull.head] = failures + 1, time.time() + wait
+            state.failed[pull.head] = failures + 1, time.time() + _wait(failures)
             return Handled(pull.number, "failed", secrets.redact(str(error)))
         finally:
             self._save()
@@ -151,9 +154,15 @@ class Watcher:
             options = replace(options, budget_usd=min(left, options.budget_usd or left))
         if plan.post:
             return review_and_post(self._host, pull.number, options, self._progress)
-        return pipeline.review(
-            check(self._host, Question(pull=pull.number)), options, self._progress
-        )
+        report = check(self._host, Question(pull=pull.number))
+        # A CI job starts with no saved state, so the receipts must tell it of earlier failures.
+        own = (s.receipt for s in report.verdict.case.reviews if s.receipt.commit == pull.head)
+        failed = [r.circumstances.made_at for r in own if r.circumstances and not r.completed]
+        is_unknown = failed and pull.head not in self._state.failed and not report.verdict.counts
+        if is_unknown and time.time() < max(failed) + _wait(len(failed) - 1):
+            message = f"{len(failed)} reviews of this head have failed, so the next one must wait."
+            raise Denied("backing-off", message)
+        return pipeline.review(report, replace(options, any_description=True), self._progress)
 
     def _save(self) -> None:
         home.write(self._file, self._state.model_dump_json().encode())

@@ -58,7 +58,7 @@ def _review(first: Report, base_named: bool, options: ReviewOptions, progress: P
         raise remedies.denial(obstacle, frozen)
     if options.dry_run:
         return Result(first, request=_prepare(frozen, options)[1].fields)
-    if not options.again and _suffices(first, blocked_too=options.once):
+    if not options.again and _suffices(first, options, blocked_too=options.once):
         return Result(first, first.verdict.review if first.verdict.counts else None, reused=True)
     signer = signing.signer()
     who = admission.admit(first, options, signer.key)
@@ -68,7 +68,7 @@ def _review(first: Report, base_named: bool, options: ReviewOptions, progress: P
         fresh, asked = _prepare(frozen, options)
         theirs, known = fresh.verdict.review, {signed.id for signed in first.verdict.case.reviews}
         is_new = not options.again and theirs and theirs.id not in known
-        if is_new and fresh.verdict.counts and _suffices(fresh, blocked_too=True):
+        if is_new and fresh.verdict.counts and _suffices(fresh, options, blocked_too=True):
             return Result(fresh, theirs, reused=True)  # another process has just reviewed it
         for problem in fresh.verdict.problems:
             if problem.rule == "finding-open" and problem.remedy.action is Action.SYNC:
@@ -143,7 +143,7 @@ def _is_on_trunk_already(fresh: Report) -> bool:
     return diff.old == diff.new and bool(fresh.verdict.case.changes)
 
 
-def _suffices(now: Report, *, blocked_too: bool) -> bool:
+def _suffices(now: Report, options: ReviewOptions, *, blocked_too: bool) -> bool:
     """Return whether what head already has makes another review needless."""
     verdict, pull = now.verdict, now.snapshot.pull
     if verdict.contests:
@@ -155,7 +155,7 @@ def _suffices(now: Report, *, blocked_too: bool) -> bool:
         return False
     own = verdict.review if verdict.counts and not verdict.carried_onto else None
     seen = own.receipt.description_digest if own else None
-    return pull is None or seen in (None, digest(pull.title_and_body))
+    return pull is None or options.any_description or seen in (None, digest(pull.title_and_body))
 
 
 def _receipt(

@@ -33,6 +33,8 @@ class ReviewOptions:
     once: bool = False
     """Whether to settle for any review of this head that counts, even one that blocks."""
     take: bool = False
+    any_description: bool = False
+    """Whether a review will do that saw an earlier description of the pull request."""
 
 
 @dataclass(frozen=True)

@@ -119,6 +119,9 @@ def test_gitea_keeps_reading_the_folder_that_holds_the_users_workflows(tmp_path)
         ("test: {script: [a]}\n# merge_request_event\n", "test", False),
         ("stages: [build, deploy, .post]\nb: {script: !reference [.a, script]}", "deploy", False),
         ("t: {rules: [{if: $CI_PIPELINE_SOURCE == 'merge_request_event'}]}\n", "test", True),
+        ("t: {except: [merge_requests], script: [echo $CI_MERGE_REQUEST_IID]}", "test", False),
+        ("t: {rules: [{if: $CI_MERGE_REQUEST_IID, when: never}, {when: always}]}", "test", False),
+        ("t: {rules: [{if: $CI_COMMIT_BRANCH == 'main'}, {if: $CI_COMMIT_TAG}]}", "test", False),
         ("workflow: {rules: [{if: $CI_COMMIT_BRANCH}]}\nt: {script: [a]}\n", "test", True),
         ("include:  # ours\n\n- local: /ci/*.yml\n", "check", True),
         ("spec: {inputs: {}}\n---\ninclude:\n    - ci/**.yml\n", "check", True),
@@ -141,6 +144,8 @@ def test_the_gitlab_job_joins_the_pipeline_that_gates(
     ("pipeline", "advice"),
     [
         ("include:\n  - template: Auto-DevOps.gitlab-ci.yml\n", "workflow: {rules:"),
+        ("t: {rules: [{if: $CI_COMMIT_BRANCH == 'main'}, {when: manual}]}", "workflow: {rules:"),
+        ("t: {rules: [{if: $CI_MERGE_REQUEST_IID, changes: [a]}]}", "workflow: {rules:"),
         ("include: .gitlab-ci.yml\nt: {script: [a]}\n", "make `include` a list"),
     ],
 )

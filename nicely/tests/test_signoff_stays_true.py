@@ -2,6 +2,7 @@
 
 import datetime
 import ipaddress
+import re
 
 import pytest
 from cryptography import x509
@@ -95,6 +96,42 @@ def test_open_refreshes_every_pull_request_though_one_fails(team):
     assert [team.states(head) for head in heads] == [[], ["failure"], ["success"]]
 
 
+def test_open_leaves_a_success_that_stands_alone(team):
+    team.propose(reviewed=True)
+    head = team.work.sha()
+    team.ci().nicely("signoff --open")
+    team.propose("change b", "other", reviewed=True)
+    team.ci().nicely("signoff --open")
+    assert team.states(head) == team.states() == ["success"]
+
+
+def test_a_second_pull_request_from_the_same_commit_does_not_outvote_a_contest(team):
+    team.post(first := team.propose("change a.txt BUG"), code=1)
+    team.post(first, "--approve", "--again")
+    [contest] = re.findall(r"<!-- nicely:contest .* -->", team.records(first)[0]["body"])
+    team.repo.comment(team.bob, first, f"{contest}\nLook again.")
+    team.ci().nicely(f"signoff --pr {first}", code=1)
+    team.work.sh("git push -q origin HEAD:twin")
+    twin = team.repo.open_pull(team.bob, "twin")
+    assert "contest-open" in team.ci().nicely(f"signoff --pr {twin} --json", code=1).rules
+    assert team.states()[-1] == "failure"
+
+
+def test_jobs_that_keep_no_state_do_not_pay_again_and_again(team):
+    def job(reviewer=""):
+        clone = team.clone()
+        clone.nicely(f"watch shell --once -- reviewer --log {team.log} {reviewer}", code=None)
+        clone.nicely("sync")
+        return len(team.asked)
+
+    number = team.propose()
+    assert job() == 1
+    team.repo.edit_description(number, "Other words")
+    assert job() == 1
+    team.propose("change b", "other")
+    assert [job("--run false") for _ in range(3)] == [2, 3, 3]
+
+
 def test_pushing_a_new_branch_under_hooks_says_nothing_of_statuses(team):
     team.work.nicely("hooks install")
     team.work.session("change a")
@@ -113,13 +150,24 @@ def test_only_a_real_edit_of_a_record_counts_as_one(kind, tmp_path):
         assert "edited" in team.reasons(number)
 
 
-def test_on_gitlab_a_later_blocker_reaches_the_pipeline_that_gates(tmp_path):
+@pytest.mark.parametrize(
+    ("job", "jobs"), [("success", ["success", "pending"]), ("running", ["running"])]
+)
+def test_on_gitlab_a_later_blocker_reaches_the_pipeline_that_gates(tmp_path, job, jobs):
     with forges.start("gitlab") as world:
         team = Team(world, tmp_path)
-        pipeline = world.pipeline(team.repo, team.propose(reviewed=True), "success")
+        pipeline = world.pipeline(team.repo, team.propose(reviewed=True), job)
+        before = team.receipt_set()
         team.work.review("--bare-block", "--again", code=1)
         team.work.nicely("sync")
-        assert [job["status"] for job in pipeline["jobs"]] == ["success", "pending"]
+        [status] = team.repo.posted[team.work.sha()]
+        assert (status["state"], status["pipeline_id"]) == ("failed", pipeline["id"])
+        assert [each["status"] for each in pipeline["jobs"]] == jobs
+
+        pipeline["jobs"][-1]["status"] = "failed"
+        team.work.at(team.repo.folder).sh(f"git update-ref {NOTES} {before}")
+        team.ci().nicely("signoff --open", code=1)
+        assert team.states()[-1] == pipeline["jobs"][-1]["status"].replace("ed", "ure")
 
 
 def test_the_forge_is_trusted_by_the_authorities_that_git_trusts(team, tmp_path):

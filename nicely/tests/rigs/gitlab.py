@@ -59,7 +59,7 @@ class GitLabWorld(StandIn):
 
     def graphql(self, request, user):
         note = self._note(int(request.json["variables"]["id"].rpartition("/")[2]))
-        editor = {"id": f"gid://gitlab/User/{note.user.id}"} if note.edits else None
+        editor = {"username": note.user.name} if note.edits else None
         return Reply(200, {"data": {"note": {"lastEditedBy": editor}}})
 
     def list_jobs(self, request, user, repo, id):

@@ -11,8 +11,6 @@ on:
   merge_group:
   issue_comment:
     types: [created, edited, deleted]
-  schedule:
-    - cron: "17 */6 * * *"
   workflow_dispatch:
     inputs:
       pr:

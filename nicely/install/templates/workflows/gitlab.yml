@@ -9,7 +9,7 @@
   image: python:3.13
   timeout: 20 minutes
   inherit:
-    default: false
+    default: [tags]
     variables: false
   variables:
     GIT_STRATEGY: none

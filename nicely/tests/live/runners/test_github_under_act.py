@@ -28,7 +28,8 @@ def test_a_denial_a_pass_and_a_queue(machine, team):
     assert team.states() == ["failure"]
     team.work.review()
     team.work.using(NICELY_TOKEN="").nicely("sync")
-    assert on_github(machine, team, "schedule", {}).ok and team.states() == ["failure", "success"]
+    assert on_github(machine, team, "schedule", {}, "refresh", "nicely-refresh.yml").ok
+    assert team.states() == ["failure", "success"]
 
     branch = f"gh-readonly-queue/main/pr-{number}-{head}"
     team.work.sh("git switch -q --detach origin/main; git merge -q --no-ff topic")
