@@ -21,7 +21,8 @@ DROP_BLOCKER = f"""{EDIT} show topic | grep -v '"block"' >../note; {EDIT} add -f
 
 def others_publish(remote, times):
     note = f"{EDIT} add -m other $(echo $n-$$ | git hash-object -w --stdin)"
-    remote.sh(f"for n in $(seq {times}); do {note}; done")
+    dated = 'GIT_COMMITTER_DATE="$((1700000000 + n)) +0000"'  # git walks on through equal dates
+    remote.sh(f"for n in $(seq {times}); do {dated} {note}; done")
 
 
 def test_a_fresh_signoff_leaves_the_clone_whole_and_old_receipts_unfetched(work):
