@@ -136,9 +136,10 @@ class _ForgeSink:
         self.where = self._forge.repository
 
     def read(self, commit: str, context: str) -> Status | None:
-        status = self._forge.status(commit, context)
-        job = None if status else self._job()
-        return Status(context, job.state, "") if job else status
+        status, job = self._forge.status(commit, context), self._job()
+        if job and (status is None or job.state == "failure"):  # either one holds the merge
+            return Status(context, job.state, status.description if status else "")
+        return status
 
     def contexts(self, commit: str) -> list[str]:
         return [CONTEXT] if self.read(commit, CONTEXT) else []

@@ -1,13 +1,13 @@
 """Read a project's GitLab pipeline, so that nicely's job joins the one that gates a merge.
 
 A job whose rules match a merge request creates a merge request pipeline. Only that one then gates,
-and jobs without rules are not in it. So nicely's job needs such a rule exactly if others have one.
+and jobs without rules are not in it. So nicely allows one only if the project has them already.
 """
 
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import yaml
 
@@ -32,8 +32,8 @@ _NO_MERGE_REQUEST = re.compile(
 @dataclass(frozen=True)
 class Fit:
     stage: str = "test"
-    merge_requests: bool = True
-    branches: bool = False
+    pipelines: Literal["branches", "merge-requests"] | None = None
+    """The kind of pipeline that is to gate, or None where the project has chosen already."""
     edited: bytes | None = None
     """The pipeline's file with nicely's included, if that is safe and still to do."""
     advice: str | None = None
@@ -45,7 +45,9 @@ def fit(root: Path) -> Fit:
             f"There was no {FILE}. If this project uses Auto DevOps or keeps its pipeline "
             f"elsewhere, delete the new one and add `{_INCLUDE}` to that pipeline's `include`."
         )
-        return Fit(edited=f"include:\n  {_INCLUDE}\n".encode(), advice=advice)
+        return Fit(
+            pipelines="merge-requests", edited=f"include:\n  {_INCLUDE}\n".encode(), advice=advice
+        )
     documents, read_all = _documents(root)
     stages = next((d["stages"] for d in documents if isinstance(d.get("stages"), list)), None)
     own = [stage for stage in stages or () if isinstance(stage, str) and stage[:1] != "."]
@@ -54,16 +56,16 @@ def fit(root: Path) -> Fit:
     answers = {_runs_for_merge_requests(job) for job in jobs if isinstance(job, dict)}
     # Where `workflow` has rules, they choose the pipelines, and every job may be in any.
     if any("rules" in document.get("workflow", ()) for document in documents) or True in answers:
-        fitting = Fit(stage, merge_requests=True, branches=True)
+        fitting = Fit(stage)
     elif read_all and None not in answers:
-        fitting = Fit(stage, merge_requests=not answers, branches=bool(answers))
+        fitting = Fit(stage, "branches" if answers else "merge-requests")
     else:
         advice = (
             f"{FILE} and its local files do not tell which pipeline gates a merge. Unless a file "
             f"from elsewhere has `workflow: rules`, add this to it: `{_WORKFLOW}`. "
             f"Then have `{_INCLUDE}` under `include`."
         )
-        return Fit(stage, merge_requests=True, branches=True, advice=advice)
+        return Fit(stage, advice=advice)
     if GITLAB in _included(documents[0]):
         return fitting
     if edited := _with_include((root / FILE).read_bytes(), documents[0]):

@@ -52,13 +52,9 @@ def for_actions(kind: Kind, root: Path, trunk: str, reviewer: str | None) -> dic
 
 
 def for_gitlab(project: str, fit: Fit, reviewer: str | None) -> dict[str, str]:
-    values = {
-        "PROJECT": _quoted(project),
-        "STAGE": _quoted(fit.stage),
-        "MERGE_REQUEST_RULE": "- if: $CI_MERGE_REQUEST_IID" * fit.merge_requests,
-        "BRANCH_RULE": "- if: $CI_COMMIT_BRANCH" * fit.branches,
-    }
-    return {workflow_paths.GITLAB: _workflow("gitlab", reviewer, values)}
+    values = {"PROJECT": _quoted(project), "STAGE": _quoted(fit.stage)}
+    rules = templates.read(f"workflows/gitlab-{fit.pipelines}.yml") if fit.pipelines else ""
+    return {workflow_paths.GITLAB: _workflow("gitlab", reviewer, values) + rules}
 
 
 def how_to_require(kind: Kind, branch: str, context: str) -> str:
@@ -94,17 +90,13 @@ def _workflow(kind: Kind, reviewer: str | None, values: Mapping[str, str]) -> st
 
 
 def _filled(text: str, values: Mapping[str, str]) -> str:
-    """Replace each __NAME__. One that has a line to itself is a block, indented as it is."""
+    """Replace each __NAME__. One that has a line to itself is another template, indented."""
 
     def fill(found: re.Match[str]) -> str:
-        indent, name = found[1], found[2]
-        if indent is None:
-            return values[found[3]]
-        if name in _PARTS:
-            return textwrap.indent(
-                _filled(templates.read(f"workflows/{_PARTS[name]}"), values), indent
-            )
-        return f"{indent}{values[name]}\n" if values[name] else ""
+        indent, part, name = found.groups()
+        if name:
+            return values[name]
+        return textwrap.indent(_filled(templates.read(f"workflows/{_PARTS[part]}"), values), indent)
 
     return re.sub(r"(?m)^( +)__([A-Z_]+)__\n|__([A-Z_]+?)__", fill, text)
 

@@ -134,10 +134,10 @@ def test_the_gitlab_job_joins_the_pipeline_that_gates(
     (tmp_path / "ci/a.yml").write_text("stages: [check]\nt: {only: [merge_requests]}\n")
     (file := tmp_path / ".gitlab-ci.yml").write_bytes(saved(pipeline.encode()))
     fit = gitlab_pipeline.fit(tmp_path)
-    assert (fit.stage, fit.merge_requests, fit.branches) == (stage, merge_requests, True)
+    assert (fit.stage, fit.pipelines) == (stage, None if merge_requests else "branches")
     assert [*yaml.load_all(fit.edited, yaml.BaseLoader)][-1]["include"][0] == INCLUDED
     file.write_bytes(fit.edited)
-    assert gitlab_pipeline.fit(tmp_path) == gitlab_pipeline.Fit(stage, merge_requests, True)
+    assert gitlab_pipeline.fit(tmp_path) == gitlab_pipeline.Fit(stage, fit.pipelines)
 
 
 @pytest.mark.parametrize(

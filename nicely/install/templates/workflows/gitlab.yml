@@ -31,10 +31,10 @@
 nicely:
   extends: .nicely
   rules:
-    __MERGE_REQUEST_RULE__
+    - if: $CI_MERGE_REQUEST_IID
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && $CI_PROJECT_PATH == $NICELY_PROJECT
       allow_failure: true # what is on trunk has been merged already
-    __BRANCH_RULE__
+    - if: $CI_COMMIT_BRANCH
   script:
     - nicely signoff --no-status
 

@@ -75,9 +75,10 @@ def test_a_project_with_branch_pipelines_keeps_its_tests_in_the_one_that_gates(m
     team.work.sh("git commit -qam 'Our own pipeline'")
     team.work.nicely("adopt")
     team.work.sh("git push -q origin main")
-    number = team.propose()
-    listed = on_gitlab(machine, team, team.work, "--list-csv", **merge_request(team, number))
-    assert listed.ok and "nicely" not in listed.log  # so no merge request pipeline is made
+    team.propose()
+    # gitlab-ci-local merges and checks the rules of `workflow`, but does not apply them.
+    merged = " ".join(on_gitlab(machine, team, team.work, "--preview").log.split())
+    assert "workflow: rules: - if: $CI_MERGE_REQUEST_IID when: never" in merged
     denied = on_gitlab(machine, team, team.work, CI_COMMIT_BRANCH="topic")
     assert not denied.ok and "Not signed off" in denied.log and "> the tests ran" in denied.log
     team.work.review()
