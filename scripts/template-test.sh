@@ -13,7 +13,7 @@ python - dist/*.whl <<'STRAYS'
 import re, sys, zipfile
 
 source = r"nicely/(?!tests/).*\.py|nicely/(capture/tool_hook\.sh|ui/audit_page\.html)"
-template = r"nicely/install/templates/[\w/]+\.(just|md|sh|toml|yml)"
+template = r"nicely/install/templates/[\w/-]+\.(just|md|sh|toml|yml)"
 expected = re.compile(f"{source}|{template}|[^/]+\\.dist-info/.*")
 if strays := [n for n in zipfile.ZipFile(sys.argv[1]).namelist() if not expected.fullmatch(n)]:
     sys.exit(f"The wheel holds files that are no part of nicely: {', '.join(strays)}")

@@ -80,7 +80,7 @@ def test_a_file_is_renewed_unless_it_was_edited(tmp_path):
 def test_the_ci_reviewer_has_a_review_only_key_that_is_never_printed(team, sealed):
     said = team.work.nicely("adopt --ci-reviewer codex").text
     [key] = (sealed / ".config/nicely/tokens").iterdir()
-    assert key.stat().st_mode & 0o077 == 0 and key.read_text().split()[-5] not in said
+    assert key.stat().st_mode & 0o077 == 0 and key.read_text().split()[-6] not in said
     rules = policy.parse((team.work.path / policy.FILE).read_bytes(), "here")
     assert rules.reviewers["ci"].review_only and "codex" in rules.harnesses
     assert team.work.nicely("adopt --json").json["files"] == []

@@ -27,7 +27,7 @@ SETTINGS = {
         push.recurseSubmodules=check push.negotiate=true push.useForceIfIncludes=true
         remote.origin.tagOpt=--tags remote.origin.prune=true submodule.recurse=true gc.auto=1
         gc.autoDetach=false core.logAllRefUpdates=always core.splitIndex=true
-        feature.manyFiles=true core.untrackedCache=true user.useConfigOnly=true""",
+        index.version=4 core.untrackedCache=true user.useConfigOnly=true""",
 }
 
 

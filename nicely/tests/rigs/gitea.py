@@ -36,6 +36,9 @@ INSTALL_LOCK = true
 DISABLE_WEBHOOKS = true
 [cron.update_checker]
 ENABLED = false
+; A test says when a schedule is due, so none starts a job by the clock.
+[cron.start_schedule_tasks]
+SCHEDULE = @every 24h
 [actions]
 ENABLED = {actions}
 DEFAULT_ACTIONS_URL = self

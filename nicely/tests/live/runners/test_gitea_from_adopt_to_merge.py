@@ -98,4 +98,4 @@ def test_ci_takes_reviews_and_signs_off_a_web_edit(world, runner, tmp_path, mode
     assert runner.run(PULL).ok and runner.run(PULL).ok
     assert team.states(head)[-1] == "success" and team.repo.merge(team.alice, number)
     heard = "".join(model.heard)
-    assert "Made on the web." in heard and secrets["NICELY_SIGNING_KEY"].split()[-5] not in heard
+    assert "Made on the web." in heard and secrets["NICELY_SIGNING_KEY"].split()[-6] not in heard
