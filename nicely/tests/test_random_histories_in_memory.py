@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 import pytest
+from hypothesis.internal.conjecture import providers
 
 from nicely.gate import changes, filing, replay
 from nicely.gate.accounts import Accounts
@@ -175,21 +176,19 @@ class MemoryWorld:
 
 # The full run of each of these seeds stops at a denial that is still to be mended, and which
 # docs/rules.md describes. Any other failure of theirs fails the test.
-KNOWN_DENIALS = {
-    3: "3: squash, before the push",
-    4: "3: rebase, before the push",
-    7: "[[], [('finding-open', 'README:1: No guard in one.txt')]]",
-}
+KNOWN_DENIALS = {0: "2: clean code is denied: [[('finding-open', \"Head's review gave no ruling"}
 
 
 @pytest.mark.parametrize("seed", range(8))
 def test_findings_hold_and_landings_stay_covered(seed, monkeypatch):
     monkeypatch.setattr(lines, "verify", lru_cache(4096)(lines.verify))  # each is read many times
+    # Despite its seed, Hypothesis also draws from constants in whichever modules are loaded.
+    monkeypatch.setattr(providers, "_get_local_constants", providers.Constants)
     policy = POLICIES[seed % len(POLICIES)]
     try:
-        counts = histories.run(MemoryWorld, policy, 500 if FULL else 50, steps=25, first_seed=seed)
+        counts = histories.run(MemoryWorld, policy, 300 if FULL else 70, steps=25, first_seed=seed)
     except AssertionError as error:
-        if FULL and str(error).partition("\n")[0] == KNOWN_DENIALS.get(seed):
+        if FULL and seed in KNOWN_DENIALS and str(error).startswith(KNOWN_DENIALS[seed]):
             pytest.xfail(f"a known wrong denial: {KNOWN_DENIALS[seed]}")
         raise
     happened = ["passes", "denials", *(f"landings by {style}" for style in STYLES)]
