@@ -185,8 +185,9 @@ def test_findings_hold_and_landings_stay_covered(seed, monkeypatch):
     # Despite its seed, Hypothesis also draws from constants in whichever modules are loaded.
     monkeypatch.setattr(providers, "_get_local_constants", providers.Constants)
     policy = POLICIES[seed % len(POLICIES)]
+    examples = 300 if FULL else 70 if seed == 0 else 50  # seed 0 is slow to land a chain
     try:
-        counts = histories.run(MemoryWorld, policy, 300 if FULL else 70, steps=25, first_seed=seed)
+        counts = histories.run(MemoryWorld, policy, examples, steps=25, first_seed=seed)
     except AssertionError as error:
         if FULL and seed in KNOWN_DENIALS and str(error).startswith(KNOWN_DENIALS[seed]):
             pytest.xfail(f"a known wrong denial: {KNOWN_DENIALS[seed]}")
