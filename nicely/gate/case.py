@@ -49,6 +49,8 @@ class Round:
     named_base_counts: bool = True
     copies: Sequence[str] = ()
     """The commits that replay the round, if its approval is carried to them."""
+    waived_copies: Sequence[str] = ()
+    """Other heads that replay the round and have a waiver, if the policy carries approvals."""
     chain: Sequence[Link] = ()
     """The passing rounds on which the next review of head would rest."""
     landed_commits: Sequence[str] = ()
@@ -119,7 +121,8 @@ class Case:
     def scope(self) -> dict[str, None]:
         """The commits whose notes are read: the lineage, and what its rewrites left out."""
         round = self.round
-        return self.evidence.lineage([*self.written, *round.twins, *round.copies], "drops")
+        tips = [*self.written, *round.twins, *round.copies, *round.waived_copies]
+        return self.evidence.lineage(tips, "drops")
 
     @cached_property
     def lineage(self) -> dict[str, None]:
@@ -208,13 +211,19 @@ class Case:
 
     @cached_property
     def waivers(self) -> list[Signed[Waiver]]:
-        """The waivers of this round's heads, past or present, whose keys are maintainers'."""
-        return [
-            signed
-            for signed in only(Waiver, self.entries)
-            if signed.receipt.key in self.policy.maintainers
-            and signed.receipt.commit in self.lineage
-        ]
+        """The waivers of this round's heads, past or present, and of its replays.
+
+        What else a copy was made from does not count, since a squash landing forgets that.
+        """
+        round, heads = self.round, self.lineage
+        if round.copies:
+            heads = self.evidence.lineage([*self.written, *round.twins])
+        return self.waivers_of([*heads, *round.waived_copies])
+
+    def waivers_of(self, heads: Iterable[str]) -> list[Signed[Waiver]]:
+        """Return the waivers on those commits whose keys are maintainers'."""
+        entries = [entry for head in heads for entry in self.evidence.note(head).entries]
+        return [s for s in only(Waiver, entries) if s.receipt.key in self.policy.maintainers]
 
     @cached_property
     def entitled(self) -> set[str]:
@@ -258,4 +267,13 @@ def _in_order(reviews: Sequence[Signed[Review]]) -> list[Signed[Review]]:
     """Return each review once, after those that it saw. A review outranks its own excerpt."""
     found = {signed.id: signed for signed in reviews}
     whole = (signed for signed in found.values() if signed.receipt.excerpt_of not in found)
-    return sorted(whole, key=lambda signed: (len(signed.receipt.saw), signed.id))
+    latest_first = sorted(whole, key=lambda s: (len(s.receipt.saw), s.id), reverse=True)
+    waiting = {review_id(signed): signed for signed in latest_first}
+    # A later review usually saw more, but not if a lower round and its reviews landed in between.
+    ordered = []
+    while waiting:
+        ready = (
+            id for id, s in reversed(waiting.items()) if waiting.keys().isdisjoint(s.receipt.saw)
+        )
+        ordered.append(waiting.pop(next(ready, next(reversed(waiting)))))
+    return ordered

@@ -13,7 +13,7 @@ from nicely.gate.rules import decide
 from nicely.gate.standards import Standards
 from nicely.gate.trunk import Trunk
 from nicely.gate.verdict import Verdict
-from nicely.receipts.types import Decision, Review
+from nicely.receipts.types import Decision, Review, Waiver
 
 
 class Described(NamedTuple):
@@ -71,6 +71,7 @@ class Judging:
         diff, verdict = (self._history.tree(before), self._history.tree(commit)), None
         if copies and not self._may_be_a_replay(copies, replaying or ()):
             return None
+        waived = sorted({each.commit for each in same_change if isinstance(each, Waiver)})
         for standards, policy in self._policies(before, commit, described.head):
             if copies and not (policy.carry_approval or anyway):
                 continue
@@ -85,6 +86,7 @@ class Judging:
                 replaying=replaying,
                 named_base_counts=named_base_counts,
                 copies=copies,
+                waived_copies=waived if policy.carry_approval or anyway else (),
                 landed_commits=self._history.range([commit], [before])
                 if policy.exempts_paths
                 else (),

@@ -73,12 +73,11 @@ def _described(verdict: Verdict, circumstances: Mapping[str, Any]) -> dict[str, 
     assert round.base
     seen = {review_id(signed) for signed in case.relevant_reviews}
     seen |= {contest.id for contest in case.contests} | {line.id for _, line in case.damaged}
-    trees = [case.history.tree(commit) for commit in (round.base, *round.commits)]
     said = Circumstances(
         late=round.landed_as is not None,
         merged=diff.merged,
         diff_from=diff.old,
-        idle_commits=len(set(trees)) < len(trees),
+        idle_commits=_may_cancel_out(verdict),
         code=changes.code_digests(case.history, diff.old, diff.new),
         asked=sorted(id for id, tracked in verdict.findings.items() if tracked.held_by),
         changed=Paths.of(chains.next_paths(case)),
@@ -92,6 +91,34 @@ def _described(verdict: Verdict, circumstances: Mapping[str, Any]) -> dict[str, 
         "saw": sorted(seen),
         "circumstances": said,
     }
+
+
+def _may_cancel_out(verdict: Verdict) -> bool:
+    """Return whether a rebase of the round may make commits that together change nothing."""
+    history, round = verdict.case.history, verdict.round
+    trees = [history.tree(commit) for commit in (str(round.base), *round.commits)]
+    if len(set(trees)) < len(trees):
+        return True
+    # After an earlier head has landed as a squash, a rebase makes its commits once more.
+    for head in _earlier_heads(verdict):
+        landed = history.tree(head)
+        steps = (
+            history.merge(history.tree(parents[0]), landed, history.tree(commit))
+            for commit in round.commits[: round.commits.index(head)]
+            if len(parents := history.parents(commit)) == 1
+        )
+        if next((tree for tree in steps if tree != landed), None):
+            return True
+    return False
+
+
+def _earlier_heads(verdict: Verdict) -> list[str]:
+    """Return the round's latest commits that may land first, and leave only the rest to it."""
+    round = verdict.round
+    unblocked = {s.receipt.commit for s in verdict.case.reviews if not s.receipt.blocks}
+    heads = [commit for commit in round.commits if commit in unblocked and commit != round.head]
+    links = (link.head for link in round.chain[-_MOST_LINKS:])
+    return list(dict.fromkeys([*links, *heads[-_MOST_HEADS:]]))
 
 
 def entries(verdict: Verdict, signed: Signed[Decision], signer: Signer) -> dict[str, set[bytes]]:
@@ -188,11 +215,7 @@ def _landing_keys(verdict: Verdict, review: Decision) -> Iterator[str | None]:
     history, head = verdict.case.history, review.commit
     for change in replay.whole_changes(history, review):
         yield index.change_key(history, change.old, change.new)
-    for link in review.chain[-_MOST_LINKS:]:
-        yield index.change_key(history, link.tree, review.tree)
-    # An earlier head that did not block may land first, and leave only the rest to this round.
-    earlier = {s.receipt.commit for s in verdict.case.reviews if not s.receipt.blocks}
-    for commit in [c for c in review.commits if c in earlier and c != head][-_MOST_HEADS:]:
+    for commit in _earlier_heads(verdict):
         yield index.change_key(history, history.tree(commit), review.tree)
     # A rebase ends with the last commit of one of the round's lines of work.
     parents = {commit: history.parents(commit) for commit in review.commits}

@@ -47,12 +47,18 @@ class TrackedFinding:
 
 
 def track(
-    case: Case, counting: Reviews, at_head: Signed[Review] | None, waiver: Signed[Waiver] | None
+    case: Case,
+    counting: Reviews,
+    at_head: Signed[Review] | None,
+    waiver: Signed[Waiver] | None,
+    *,
+    exempt: bool,
 ) -> dict[str, TrackedFinding]:
     """Return the findings by enrolled keys that bear on the round, by ID.
 
     `counting` are the reviews whose rulings count, and `at_head` is the one that counts at head.
-    Without one, head's `waiver` says what was known at the time.
+    Without one, head's `waiver` says what was known at the time. An `exempt` round may have
+    neither.
     """
     relevant = [
         signed for signed in case.relevant_reviews if signed.receipt.key in case.policy.keys
@@ -64,7 +70,7 @@ def track(
     }
     texts = {id: finding for id, (finding, _) in told.items()}
     at_head, decided = (None, None) if case.afresh else (at_head, at_head or waiver)
-    rulings = _Rulings(case, counting, decided.receipt if decided else None)
+    rulings = _Rulings(case, counting, decided.receipt if decided else None, exempt=exempt)
     own = {signed.id for signed in case.reviews}
     found: dict[str, TrackedFinding] = {}
     for signed in relevant:
@@ -86,14 +92,24 @@ def track(
                 found[id].blocked_by += [signed] if holds else []
     for tracked in found.values():
         rulings.settle(tracked)
-    if at_head and (said := at_head.receipt.circumstances):
+    if at_head:
         # Silence resolves nothing, even where the review that raised the finding is out of reach.
-        for id in set(said.asked) - found.keys() - {r.id for r in at_head.receipt.answer.rulings}:
+        for id in _passed_over(case, at_head.receipt) - found.keys():
             found[id] = TrackedFinding(id, None, at_head, [at_head], held_by=at_head)
     for waived in case.waivers:
         for id in found.keys() & waived.receipt.findings:
             found[id].waived_by = waived if found[id].held_by else None
     return found
+
+
+def _passed_over(case: Case, review: Review) -> set[str]:
+    """Return the findings that were put to a review and that it gave no ruling on."""
+    asked = review.circumstances.asked if review.circumstances else ()
+    if not (silent := set(asked) - {ruling.id for ruling in review.answer.rulings}):
+        return silent
+    # A waived finding was put to nobody. Its waiver may be on a lower round that has since landed.
+    waivers = case.waivers_of(case.evidence.lineage(review.commits))
+    return silent.difference(*(signed.receipt.findings for signed in waivers))
 
 
 def statements(
@@ -156,8 +172,10 @@ def _bare(rubric: str, title: str, detail: str) -> Finding:
 class _Rulings:
     """The rulings that count for one round, and what each of them settles there."""
 
-    def __init__(self, case: Case, counting: Reviews, at_head: Decision | None) -> None:
-        self._case, self._at_head = case, at_head
+    def __init__(
+        self, case: Case, counting: Reviews, at_head: Decision | None, *, exempt: bool
+    ) -> None:
+        self._case, self._at_head, self._exempt = case, at_head, exempt
         said = at_head and at_head.circumstances
         self._asked = set(said.asked if said else ())
         self._resolving: dict[str, list[Signed[Review]]] = {}
@@ -249,6 +267,8 @@ class _Rulings:
             and history.has(ruling.base)
             and all(map(history.has_tree, trees))
         )
+        if self._exempt:  # no review will settle it for all, so use only what every clone has
+            here = here and {block.commit, ruling.commit}.issubset(case.round.commits)
         if not (case.round.base and history.has(case.round.base) and here):
             return ruling.version == 1 and case.round.tree != block.tree  # as version 1 had it
         fix = self._own_part(block.base, block.tree, ruling.base, ruling.tree)

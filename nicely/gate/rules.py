@@ -24,8 +24,6 @@ def decide(case: Case) -> Verdict:
     counting_reviews = [s for s in case.reviews if counting.may_rule(case, s.receipt)]
     review, flaws, chain = _review_at_head(case)
     at_head, waiver = None if flaws else review, _waiver_of_head(case)
-    tracked = findings.track(case, counting_reviews, at_head, waiver)
-    contests = findings.unanswered(case, counting_reviews, tracked)
     unreviewed = [
         *(review_missing(case) if review is None else ()),
         *(_flawed(case, flaw) for flaw in (*flaws, *chains.shortfalls(case, chain.rounds[-1]))),
@@ -38,6 +36,8 @@ def decide(case: Case) -> Verdict:
             case.history, case.policy, round.diff, round.landed_commits or round.commits, case.paths
         )
     )
+    tracked = findings.track(case, counting_reviews, at_head, waiver, exempt=exempt)
+    contests = findings.unanswered(case, counting_reviews, tracked)
     problems = [
         *author_missing(case, chain, exempt=exempt),
         *(() if exempt else unreviewed),

@@ -186,11 +186,11 @@ class Circumstances(Strict):
     diff_from: Sha
     """The tree on the old side of the reviewer's diff."""
     idle_commits: bool
-    """Whether some of the commits together change nothing, as one and its revert do."""
+    """Whether a rebase may make commits that together change nothing, as one and its revert do."""
     code: list[Digest]
     """Digests of the change without its whitespace. Reviews that share one saw the same code."""
     asked: list[ShortId]
-    """The findings that were open, and so were put to the reviewer."""
+    """The findings that no ruling had settled. Those not waived were put to the reviewer."""
     excluded: Paths
     unreadable: Paths
     part: list[str] | None

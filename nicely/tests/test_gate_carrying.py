@@ -147,3 +147,16 @@ def test_the_log_still_calls_a_commit_carried_once_a_follow_up_rests_on_it():
     repo.review()
     repo.trunk = repo.head
     assert repo.audit(*copies, repo.head) == ["carried", "carried", "reviewed"]
+
+
+@pytest.mark.parametrize(("beside", "passes"), [({}, True), (C, False)], ids=["replay", "more"])
+def test_a_finding_that_was_waived_on_a_rewrite_passes_only_as_it_will_land(beside, passes):
+    repo = Repository(carry_approval=True)
+    blocked = repo.commit(A)
+    repo.review(finds=[bug := finding(path="a", line=1)])
+    repo.land(OTHER)
+    waived = repo.commit(A | beside, replaces=[blocked])
+    repo.waive(bug)
+    repo.commit(A, on=repo.trunk, replaces=[waived])
+    assert repo.verdict().ok == passes
+    assert repo.audit(repo.land(A)) == ["waived" if passes else "gap"]

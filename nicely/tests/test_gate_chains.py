@@ -159,3 +159,16 @@ def test_an_upper_round_does_not_bring_back_a_lower_one_that_was_reverted(rebase
     repo.land({"a": None})
     head = repo.commit(A | B, on=repo.trunk) if rebased else repo.heads[1]
     assert repo.rules(head) == ["review-missing" if rebased else "review-stale"]
+
+
+@pytest.mark.parametrize(("edits", "state"), [({"c": ["draft"]}, "landed"), (B, "gap")])
+def test_a_rebase_may_make_again_the_commits_that_a_lower_round_took_back(edits, state):
+    repo = Repository()
+    repo.commit(edits)
+    repo.commit(A | {"c": None})
+    repo.review()
+    repo.commit(OTHER)
+    repo.review()
+    repo.land(repo.files(repo.history.parents(repo.head)[0]))
+    steps = [repo.land(edits) for edits in ({"c": ["draft"]}, {"c": None}, OTHER)]
+    assert repo.audit(*steps) == [state, state, "landed"]

@@ -199,3 +199,17 @@ def test_pathspecs_match_what_git_matches(tmp_path):
         assert ours == set(git("ls-files", "-z", "--", spec).split("\0")) - {""}, spec
         matched += bool(ours)
     assert matched > 30
+
+
+@pytest.mark.parametrize(("amended", "rules"), [(False, []), (True, ["finding-open"])])
+def test_every_clone_agrees_on_a_resolved_finding_of_an_exempt_branch(amended, rules):
+    repo = repository()
+    start, blocked = repo.trunk, repo.commit(TEXT)
+    repo.review(finds=[bug := finding(path="docs/a", line=1)])
+    fix = {"on": start, "replaces": [blocked]} if amended else {}
+    repo.commit({"docs/a": ["better words"]}, **fix)
+    repo.review(resolves=[bug])
+    repo.commit({"docs/b": ["more"]})
+    assert repo.rules() == repo.rules(history=repo.fresh_clone(repo.head)) == rules
+    repo.review(resolves=[bug] * amended)
+    assert repo.rules() == repo.rules(history=repo.fresh_clone(repo.head)) == []

@@ -118,3 +118,27 @@ def test_a_gap_is_waived_alone_by_a_maintainer_enrolled_since():
     repo.waive(head=second, gap=True, by=BOB)
     repo.land({FILE: repo.policy(maintainers=[])})
     assert repo.audit(first, second) == ["gap", "waived"]
+
+
+def test_a_finding_that_was_waived_on_a_lower_round_lands_with_it():
+    repo = written()
+    repo.review(finds=[BUG])
+    repo.waive(BUG)
+    upper = repo.commit(OTHER)
+    repo.review()
+    repo.land(repo.files(repo.b), repo.b)
+    assert repo.rules(upper) == []
+
+
+def test_once_that_waiver_is_revoked_one_review_frees_the_upper_round():
+    repo = written(maintainers=["bob"])
+    repo.review(finds=[BUG])
+    repo.review(finds=[BUG], by=BOB)
+    repo.waive(BUG, by=BOB)
+    upper = repo.commit(OTHER)
+    repo.review()
+    repo.land(repo.files(repo.b), repo.b)
+    repo.land({FILE: repo.policy()})
+    assert repo.rules(upper) == ["finding-open"]
+    repo.review(upper)
+    assert repo.rules(upper) == []

@@ -174,24 +174,14 @@ class MemoryWorld:
         return found
 
 
-# The full run of each of these seeds stops at a denial that is still to be mended, and which
-# docs/rules.md describes. Any other failure of theirs fails the test.
-KNOWN_DENIALS = {0: "2: clean code is denied: [[('finding-open', \"Head's review gave no ruling"}
-
-
 @pytest.mark.parametrize("seed", range(8))
 def test_findings_hold_and_landings_stay_covered(seed, monkeypatch):
     monkeypatch.setattr(lines, "verify", lru_cache(4096)(lines.verify))  # each is read many times
     # Despite its seed, Hypothesis also draws from constants in whichever modules are loaded.
     monkeypatch.setattr(providers, "_get_local_constants", providers.Constants)
     policy = POLICIES[seed % len(POLICIES)]
-    examples = 300 if FULL else 70 if seed == 0 else 50  # seed 0 is slow to land a chain
-    try:
-        counts = histories.run(MemoryWorld, policy, examples, steps=25, first_seed=seed)
-    except AssertionError as error:
-        if FULL and seed in KNOWN_DENIALS and str(error).startswith(KNOWN_DENIALS[seed]):
-            pytest.xfail(f"a known wrong denial: {KNOWN_DENIALS[seed]}")
-        raise
+    examples = 500 if FULL else 70
+    counts = histories.run(MemoryWorld, policy, examples, steps=25, first_seed=seed)
     happened = ["passes", "denials", *(f"landings by {style}" for style in STYLES)]
     happened += ["chained landings", "waivers"]
     if FULL:  # these are too rare for a short run
