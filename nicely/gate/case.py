@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from nicely.gate import changes, index, paths
 from nicely.gate.evidence import Evidence
-from nicely.gate.history import Change, History
+from nicely.gate.history import Change, History, reaches
 from nicely.gate.policy import Policy
 from nicely.gate.standards import Standards
 from nicely.receipts.lines import Damaged, Entry, Signed, only
@@ -191,8 +191,13 @@ class Case:
             marks |= {changes.file_mark(file.path) for file in files}
             if alike := self.evidence.anchors(map(index.mark_key, marks)):
                 marks |= {pair.mark for pair in changes.new_pairs(self.history, files)}
-            found += [anchor for anchor in alike if marks.issuperset(anchor.marks)]
+            found += [a for a in alike if marks.issuperset(a.marks) and not self._is_news(a)]
         return [anchor for anchor in found if anchor.key in self.policy.keys]
+
+    def _is_news(self, anchor: Anchor) -> bool:
+        """Return whether it marks the undoing of a fix that was made after this round landed."""
+        landed = self.round.landed_as
+        return bool(landed and anchor.target and reaches(self.history, anchor.target, landed))
 
     @cached_property
     def contained(self) -> set[str]:

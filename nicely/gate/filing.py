@@ -201,8 +201,13 @@ def _anchor_receipts(verdict: Verdict, review: Review, key: str) -> Iterator[tup
         anchor = blocker.anchor(tracked.id)[-1]
         for marks in anchoring.undoings(tracked, surviving):
             found[anchor, anchor, blocker.commits[0], tuple(marks), False] = None
+    assert review.circumstances
     for commit, anchor, first, sample, on_it in found:
-        yield Anchor(commit=commit, key=key, anchor=anchor, first=first, marks=[*sample]), on_it
+        extra = None if on_it else {"target": review.circumstances.target}
+        made = Anchor(
+            commit=commit, key=key, anchor=anchor, first=first, marks=[*sample], extra=extra
+        )
+        yield made, on_it
 
 
 def _resolved(verdict: Verdict, review: Review) -> list[TrackedFinding]:

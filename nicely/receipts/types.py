@@ -334,6 +334,11 @@ class Anchor(Receipt):
     marks: list[ShortId]
     """Digests of a few changed lines, by which the same change is known on another branch."""
 
+    @property
+    def target(self) -> str:
+        """Where the target branch stood, if the marks are those of undoing a fix."""
+        return str((self.extra or {}).get("target", ""))
+
 
 class Contest(Receipt):
     kind: Literal["contest"] = "contest"

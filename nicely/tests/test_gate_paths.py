@@ -213,3 +213,17 @@ def test_every_clone_agrees_on_a_resolved_finding_of_an_exempt_branch(amended, r
     assert repo.rules() == repo.rules(history=repo.fresh_clone(repo.head)) == rules
     repo.review(resolves=[bug] * amended)
     assert repo.rules() == repo.rules(history=repo.fresh_clone(repo.head)) == []
+
+
+@pytest.mark.parametrize(("fixed_first", "state"), [(False, "exempt"), (True, "gap")])
+def test_an_exempt_landing_undoes_a_fix_only_if_the_fix_came_first(fixed_first, state):
+    repo = repository()
+    start = repo.land({"docs/a": ["words", "warning"]})
+    repo.commit(CODE, on=repo.history.parents(start)[0])
+    repo.review(finds=[bug := finding()])
+    fixed = repo.commit({"docs/a": ["warning"]})
+    if fixed_first:
+        repo.review(fixed, resolves=[bug])
+    landed = repo.land(TEXT)
+    repo.review(fixed, resolves=[bug] * (not fixed_first))
+    assert repo.audit(landed) == [state]
