@@ -35,7 +35,7 @@ class GitHistory:
     repo: Repo
     notes: Notes
     published: Published | None = None
-    former: removals.Former = field(default_factory=dict)
+    former: removals.Former | None = None
     """What a search of the published notes' history found, if one was made for this check."""
     sources: Mapping[str, Source] = field(default_factory=dict)
     promisor: Remote | None = None
@@ -107,7 +107,7 @@ class GitHistory:
     def removed(self, key: str) -> set[bytes]:
         if (published := self.published) is None:
             return set()
-        once = removals.former_lines(published.notes, self.former, key)
+        once = removals.lines_in(published.notes, self.former(key)) if self.former else set()
         if published.held.tip != published.notes.tip:
             once |= published.held.unlimited(key)
         return once - published.notes.unlimited(key) if once else once

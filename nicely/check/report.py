@@ -79,7 +79,9 @@ def report_on(frozen: Snapshot, *, afresh: bool = False) -> Report:
     )
     verdict = judge(history, frozen.head, frozen.target)
     if verdict.ok:
-        history = replace(history, former=published.former(frozen.repo, verdict.searched_sets))
+        history = replace(
+            history, former=published.former(frozen.repo, verdict.searched_sets, keys)
+        )
         if any(map(history.removed, [*keys])):
             frozen = replace(frozen, history=history)
             verdict = judge(history, frozen.head, frozen.target)

@@ -33,12 +33,15 @@ def from_ci(host: Host, question: Question) -> tuple[Question, str | None]:
     return asked, event.branch
 
 
-def open_pulls(host: Host, *, of_this_job: bool) -> list[Question] | None:
-    """Return a question for each open pull request, or for those that woke this CI job, if any."""
-    event = ci.event() if of_this_job else None
-    if of_this_job and not (event and event.woken):
-        return None
-    pulls = (pull for pull in host.open_pulls if event is None or pull.head == event.head)
+def woken_for() -> str | None:
+    """Return the head for which another workflow woke this CI job, if one did."""
+    event = ci.event()
+    return event.head if event and event.woken else None
+
+
+def open_pulls(host: Host, head: str | None) -> list[Question]:
+    """Return a question for each open pull request, or only for those with that head."""
+    pulls = (pull for pull in host.open_pulls if head in (None, pull.head))
     return [Question(pull=number) for number in sorted(pull.number for pull in pulls)]
 
 
@@ -114,14 +117,15 @@ def _unless_rewound(report: Report, standing: Status | None) -> Report:
 
 
 def _unless_a_twin_is_denied(report: Report) -> Report:
-    """A status is on a commit, so it also answers for each other pull request with that head."""
-    frozen, pull = report.snapshot, report.snapshot.pull
-    if not (report.ok and pull):
+    """A status is on a commit, so it also answers for each pull request with that head."""
+    frozen, host = report.snapshot, report.snapshot.host
+    may_be_proposed = frozen.pull or not frozen.repo.objects.reaches(frozen.target.tip, frozen.head)
+    if not (report.ok and host.location and may_be_proposed):
         return report
-    for twin in frozen.host.open_pulls:
-        if twin.head != frozen.head or twin.number == pull.number:
+    for twin in host.open_pulls:
+        if twin.head != frozen.head or twin.number == frozen.question.pull:
             continue
-        theirs = _check(frozen.host, replace(frozen.question, pull=twin.number), None)
+        theirs = _check(host, replace(frozen.question, pull=twin.number), None)
         held = theirs.verdict.problem("finding-open") or theirs.verdict.problem("contest-open")
         if held and theirs.snapshot.context == frozen.context:
             message = f"Pull request {twin.number} has the same head. There: {held.message}"

@@ -180,7 +180,7 @@ def history_of(
         notes = published.notes
     else:
         notes = local.current(repo, published.held if published else None)
-    return GitHistory(repo, notes, published, {}, sources or {}, promisor)
+    return GitHistory(repo, notes, published, None, sources or {}, promisor)
 
 
 def with_whole_clone(host: Host, question: Question, work: Callable[[], T]) -> T:

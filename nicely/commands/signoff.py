@@ -49,7 +49,7 @@ def signoff(
     if every and (named or check):
         raise UsageError("usage", "--open takes no commit, base, pull request, bundle or command.")
     from nicely.check.host import Host
-    from nicely.check.signoff import from_ci, open_pulls, signoff
+    from nicely.check.signoff import from_ci, open_pulls, signoff, woken_for
     from nicely.check.snapshot import Question
     from nicely.ui import reports
 
@@ -57,13 +57,14 @@ def signoff(
     run = partial(
         signoff, host, progress=output.progress, command=check or (), publish=not no_status
     )
-    if (questions := None if named else open_pulls(host, of_this_job=not every)) is None:
+    woken = None if named or every else woken_for()
+    if not (every or woken):
         question, branch = from_ci(host, Question(commit, base, pull=pull, bundle=bundle))
         report = _told(run(question, branch=branch), json)
         if json:
             emit(reports.as_json(report))
         return report.exit_code
-    results, codes = [], [0]
+    questions, results, codes = open_pulls(host, woken), [], [0]
     for question in questions:  # one pull request's failure does not stop the others
         say((f"Pull request {question.pull}", "bold"), err=json)
         try:

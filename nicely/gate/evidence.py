@@ -98,6 +98,7 @@ class Evidence:
 
     def anchors(self, keys: Iterable[str]) -> list[Anchor]:
         """Return the anchors under those keys of the index."""
+        self.history.prepare(keys := list(keys))
         listed = set[bytes]().union(*map(self._index, keys))
         return [signed.receipt for signed in lines.only(Anchor, lines.read_all(listed).values())]
 

@@ -2,9 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
-
-from pygit2 import Oid
+from collections.abc import Iterable
 
 from nicely.git.checkout import ISOLATED
 from nicely.git.remote import FETCH, Remote
@@ -17,30 +15,36 @@ _TRANSPORT = re.compile(
     r"(http|credential|ssh|protocol)\..*|safe\.directory|core\.(sshcommand|askpass|gitproxy)"
 )
 _OF_A_REMOTE = ("proxy", "proxyauthmethod", "uploadpack", "serveroption")
-_CONFIG = b"""\
+_CONFIG = """\
 [core]
 \trepositoryformatversion = 1
 \tbare = true
 [remote "origin"]
 \tpromisor = true
-\tpartialclonefilter = blob:none
+\tpartialclonefilter = {}
 """
 
 
 class SideClone:
     def __init__(self, remote: Remote, name: str) -> None:
         self._remote, folder = remote, remote.repo.state / "sparse" / remote.folder / name
-        if not (folder / "config").exists():
-            for inner in ("objects/pack", "refs"):
-                (folder / inner).mkdir(parents=True, exist_ok=True)
-            home.write(folder / "HEAD", b"ref: refs/heads/none\n")
-            home.write(folder / "config", _CONFIG)
+        for inner in ("objects/pack", "refs"):
+            (folder / inner).mkdir(parents=True, exist_ok=True)
         located_by = {"GIT_DIR": str(folder)}
         self.repo = Repo(None, folder, folder, folder / "objects", located_by)
         self.repo.objects.lazy_fetch = False
 
+    @property
+    def exists(self) -> bool:
+        return (self.repo.git_dir / "config").exists()
+
+    def create(self, filter: str) -> None:
+        """`filter` says what every fetch leaves out, in the words of `git fetch --filter`."""
+        home.write(self.repo.git_dir / "HEAD", b"ref: refs/heads/none\n")
+        home.write(self.repo.git_dir / "config", _CONFIG.format(filter).encode())
+
     def fetch_ref(self, ref: str, depth: int) -> str | None:
-        """Fetch the newest commits of a ref with their trees, and return where it stands."""
+        """Fetch the newest commits of a ref, and return where it stands."""
         # With a depth, the server walks every tree even if nothing is new.
         first_time = [] if self.repo.refs(ref) else [f"--depth={depth}"]
         self._fetch(*first_time, "origin", f"+{ref}*:{ref}*")
@@ -49,11 +53,11 @@ class SideClone:
     def deepen(self, tip: str, depth: int) -> None:
         self._fetch(f"--depth={depth}", "origin", tip)
 
-    def fetch_blobs(self, blobs: Sequence[Oid]) -> None:
-        if not (missing := {str(blob) for blob in blobs if not self.repo.objects.has(str(blob))}):
+    def fetch_objects(self, ids: Iterable[str], *options: str) -> None:
+        if not (missing := {id for id in ids if not self.repo.objects.has(id)}):
             return
         try:
-            self._fetch("--stdin", "origin", stdin="\n".join(missing).encode(), noop=True)
+            self._fetch(*options, "--stdin", "origin", stdin="\n".join(missing).encode(), noop=True)
         except Unavailable:  # an old protocol gives nothing by its ID
             self._fetch("--refetch", "--no-filter", "origin", "+refs/notes/nicely-*:refs/whole/*")
 

@@ -152,8 +152,6 @@ class Watcher:
         if plan.daily_usd is not None:
             left = plan.daily_usd - self._state.usd
             options = replace(options, budget_usd=min(left, options.budget_usd or left))
-        if plan.post:
-            return review_and_post(self._host, pull.number, options, self._progress)
         report = check(self._host, Question(pull=pull.number))
         # A CI job starts with no saved state, so the receipts must tell it of earlier failures.
         own = (s.receipt for s in report.verdict.case.reviews if s.receipt.commit == pull.head)
@@ -162,6 +160,8 @@ class Watcher:
         if is_unknown and time.time() < max(failed) + _wait(len(failed) - 1):
             message = f"{len(failed)} reviews of this head have failed, so the next one must wait."
             raise Denied("backing-off", message)
+        if plan.post:
+            return review_and_post(self._host, pull.number, options, self._progress)
         return pipeline.review(report, replace(options, any_description=True), self._progress)
 
     def _save(self) -> None:

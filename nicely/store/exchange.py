@@ -4,7 +4,7 @@ import contextlib
 import random
 import re
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
@@ -38,10 +38,13 @@ class Published:
     refs: Mapping[str, str]
     """The refs that were asked for and exist."""
 
-    def former(self, repo: Repo, since: Sequence[str]) -> removals.Former:
-        """Return the notes that were changed after those receipt sets, or ever if there is none."""
+    def former(self, repo: Repo, since: Sequence[str], likely: Iterable[str]) -> removals.Former:
+        """Return each note's versions after those receipt sets, or ever if there is none.
+
+        `likely` are the keys that will probably be asked for.
+        """
         if isinstance(self.notes, SparseNotes):
-            return self.notes.former(since)
+            return self.notes.former(since, likely)
         return removals.since_sets(repo, self.notes.tip, since)
 
 
@@ -55,7 +58,7 @@ def fetch_for_signoff(remote: Remote, also: Sequence[str] = ()) -> Published:
     if not remote.repo.refs(remote.tracking("held"), remote.tracking("seen")):
         fetched = remote.fetch(also)
         with contextlib.suppress(Unavailable, OSError):  # as a dumb server gives nothing shallow
-            notes = SparseNotes.fetch(remote)
+            notes = SparseNotes.fetch(remote, fetched.trunk)
             return Published(fetched.trunk, notes, notes, fetched.refs)
     return fetch(remote, also)
 

@@ -1,7 +1,7 @@
 """Finding the receipts that a notes history once held and that a later commit took out."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from itertools import islice
 
@@ -14,8 +14,8 @@ from nicely.git.run import GitFailed
 from nicely.store.notes import UNPUBLISHED, Notes, key_of, receipts_among
 from nicely.system import cores
 
-Former = Mapping[str, set[str]]
-"""Each key's earlier blobs. Every receipt that was ever removed is in one of them."""
+Former = Callable[[str], Iterable[str]]
+"""Gives a key's earlier blobs. Every receipt that was ever removed is in one of them."""
 
 _MOST_LOCAL_MERGES = 100
 # Git would stop in silence at a shallow edge, and fetch what a partial clone lacks one by one.
@@ -23,7 +23,7 @@ _WHOLE_OR_FAIL = {"GIT_SHALLOW_FILE": f"{os.devnull}/none", "GIT_NO_LAZY_FETCH":
 
 
 @lru_cache(maxsize=4)
-def scan(repo: Repo, tip: str | None, *since: str) -> Former:
+def scan(repo: Repo, tip: str | None, *since: str) -> dict[str, set[str]]:
     """Return the notes that were changed or deleted by the commits after `since`, up to `tip`."""
     former: dict[str, set[str]] = {}
     if tip is None:
@@ -56,13 +56,19 @@ def commits_after(repo: Repo, tip: str, since: Sequence[str]) -> list[str]:
 
 
 def since_sets(repo: Repo, tip: str | None, sets: Sequence[str]) -> Former:
-    """Search from those receipt sets on, or the whole history if one of them is unknown."""
+    """Search a whole history from those receipt sets on."""
+    found = scan(repo, tip, *known_sets(repo, sets))
+    return lambda key: found.get(key, ())
+
+
+def known_sets(repo: Repo, sets: Sequence[str]) -> list[str]:
+    """Return the receipt sets from which a search may start. If one is unknown, none may serve."""
     known = all(repo.objects.kind(commit) == ObjectType.COMMIT for commit in sets)
-    return scan(repo, tip, *sorted(set(sets)) if known else ())
+    return sorted(set(sets)) if known else []
 
 
-def former_lines(notes: Notes, former: Former, key: str) -> set[bytes]:
-    return {line for blob in former.get(key, ()) for line in notes.read(Oid(hex=blob))}
+def lines_in(notes: Notes, blobs: Iterable[str]) -> set[bytes]:
+    return {line for blob in blobs for line in notes.read(Oid(hex=blob))}
 
 
 def _is_restored(whole: Notes, other: Notes) -> bool:
@@ -86,6 +92,6 @@ def absorb(repo: Repo, whole: Notes, other: Notes) -> Notes:
         return whole
     merged = whole.union(other, keep_history=not _is_restored(whole, other))
     former = scan(repo, other.tip, *filter(None, [whole.tip]))
-    gone = {key: former_lines(merged, former, key) - merged.unlimited(key) for key in former}
+    gone = {key: lines_in(merged, former[key]) - merged.unlimited(key) for key in former}
     lost = {key: found for key, lines in gone.items() if (found := receipts_among(lines, key))}
     return merged.adding(lost, "Restore removed receipts")

@@ -25,6 +25,12 @@ def others_publish(remote, times):
     remote.sh(f"for n in $(seq {times}); do {dated} {note}; done")
 
 
+def lengthen_trunk(work):
+    empty = "commit refs/heads/main\ncommitter A <a@example.com> 1700000000 +0000\ndata 0\n"
+    (work.path / "../script").write_text(f"{empty}from {work.sha('main')}\n{empty * 5000}")
+    work.sh("git fast-import --quiet <../script; git push -q origin main; git merge -q main")
+
+
 def test_a_fresh_signoff_leaves_the_clone_whole_and_old_receipts_unfetched(work):
     remote = work.at("../remote.git")
     work.nicely("sync")
@@ -42,11 +48,36 @@ def test_a_fresh_signoff_leaves_the_clone_whole_and_old_receipts_unfetched(work)
     assert int(fresh.sh(f"git --git-dir={side} rev-list --count {NOTES}")) < 20
 
 
-@pytest.mark.parametrize("filters", ["true", "false"])
+def test_on_a_long_history_it_does_not_even_fetch_the_folders_of_other_notes(work):
+    lengthen_trunk(work)
+    work.nicely("sync")
+    others_publish(work.at("../remote.git"), 200)
+    work.session("change a")
+    work.review()
+    work.nicely("push")
+    fresh = work.clone("fresh", "--no-local -b topic")
+    fresh.nicely("signoff")
+    [side] = (fresh.path / ".git/nicely/sparse").glob("*/notes")
+    kinds = fresh.sh(f"git --git-dir={side} cat-file --batch-all-objects --batch-check")
+    assert 0 < kinds.count(" tree ") < 15
+
+
+@pytest.mark.parametrize(
+    ("setting", "long", "since"),
+    [
+        ("uploadpack.allowFilter true", False, 40),
+        ("uploadpack.allowFilter false", False, 40),
+        ("uploadpack.allowFilter true", True, 2),
+        ("uploadpack.allowFilter true", True, 40),
+        ("uploadpackfilter.tree.allow false", True, 2),
+    ],
+)
 @pytest.mark.parametrize("signed_off_before", [False, True])
-def test_a_blocker_that_was_removed_long_ago_still_counts(work, filters, signed_off_before):
+def test_a_blocker_that_was_removed_still_counts(work, setting, long, since, signed_off_before):
     remote = work.at("../remote.git")
-    remote.sh(f"git config uploadpack.allowFilter {filters}")
+    remote.sh(f"git config {setting}")
+    if long:
+        lengthen_trunk(work)
     work.session("change a")
     work.review()
     work.nicely("push")
@@ -56,7 +87,7 @@ def test_a_blocker_that_was_removed_long_ago_still_counts(work, filters, signed_
     work.review("--bare-block", "--again", code=1)
     work.nicely("sync")
     remote.sh(DROP_BLOCKER)
-    others_publish(remote, 40)
+    others_publish(remote, since)
     assert "receipt-removed" in job.nicely("signoff --json", code=1).rules
 
 
@@ -114,7 +145,8 @@ def test_a_second_pull_request_from_the_same_commit_does_not_outvote_a_contest(t
     team.ci().nicely(f"signoff --pr {first}", code=1)
     team.work.sh("git push -q origin HEAD:twin")
     twin = team.repo.open_pull(team.bob, "twin")
-    assert "contest-open" in team.ci().nicely(f"signoff --pr {twin} --json", code=1).rules
+    for asked in (f"--pr {twin}", f"--commit {team.work.sha()}"):
+        assert "contest-open" in team.ci().nicely(f"signoff {asked} --json", code=1).rules
     assert team.states()[-1] == "failure"
 
 

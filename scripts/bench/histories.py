@@ -33,7 +33,8 @@ _START = 1_600_000_000
 
 def history(folder: Path, commits: int, *, squash: bool = False) -> Clone:
     """A published trunk of passing rounds, each of ten commits by two sessions."""
-    work = adopted(folder)
+    # Git walks by date, so commits that were dated in the future would slow every later fetch.
+    work = Clone(adopted(folder, env={"GIT_COMMITTER_DATE": f"{_START} +0000"}).path)
     _receipts(work, _rounds(work, "refs/heads/main", commits // ROUND, ROUND, squash=squash))
     work.sh(f"git push -q origin main {NOTES}; git switch -qC topic main")
     work.sh("git reflog expire --expire=now --all; git gc -q --prune=now")
