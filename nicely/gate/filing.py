@@ -6,11 +6,10 @@ A review is stored once, on its head. Anchors and pointers lead to it from every
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from nicely.gate import chains, changes, findings, index, replay
+from nicely.gate import chains, changes, findings, foresight, index, replay
 from nicely.gate.anchors import Anchoring
 from nicely.gate.case import review_id
 from nicely.gate.findings import TrackedFinding
-from nicely.gate.history import History
 from nicely.gate.verdict import Verdict
 from nicely.receipts import lines
 from nicely.receipts.lines import Signed
@@ -27,8 +26,6 @@ from nicely.receipts.types import (
     Waiver,
 )
 
-_MOST_HEADS = 5
-_MOST_LINKS = 10
 # These keep a receipt within its limit. Past them an anchor is wider, or a text is not repeated.
 _MOST_POSITIONS = 50_000
 _MOST_TEXT = 128 * 1024
@@ -77,7 +74,7 @@ def _described(verdict: Verdict, circumstances: Mapping[str, Any]) -> dict[str, 
         late=round.landed_as is not None,
         merged=diff.merged,
         diff_from=diff.old,
-        idle_commits=_may_cancel_out(verdict),
+        idle_commits=foresight.may_cancel_out(verdict.case),
         code=changes.code_digests(case.history, diff.old, diff.new),
         asked=sorted(id for id, tracked in verdict.findings.items() if tracked.held_by),
         changed=Paths.of(chains.next_paths(case)),
@@ -93,40 +90,12 @@ def _described(verdict: Verdict, circumstances: Mapping[str, Any]) -> dict[str, 
     }
 
 
-def _may_cancel_out(verdict: Verdict) -> bool:
-    """Return whether a rebase of the round may make commits that together change nothing."""
-    history, round = verdict.case.history, verdict.round
-    trees = [history.tree(commit) for commit in (str(round.base), *round.commits)]
-    if len(set(trees)) < len(trees):
-        return True
-    # After an earlier head has landed as a squash, a rebase makes its commits once more.
-    for head in _earlier_heads(verdict):
-        landed = history.tree(head)
-        steps = (
-            history.merge(history.tree(parents[0]), landed, history.tree(commit))
-            for commit in round.commits[: round.commits.index(head)]
-            if len(parents := history.parents(commit)) == 1
-        )
-        if next((tree for tree in steps if tree != landed), None):
-            return True
-    return False
-
-
-def _earlier_heads(verdict: Verdict) -> list[str]:
-    """Return the round's latest commits that may land first, and leave only the rest to it."""
-    round = verdict.round
-    unblocked = {s.receipt.commit for s in verdict.case.reviews if not s.receipt.blocks}
-    heads = [commit for commit in round.commits if commit in unblocked and commit != round.head]
-    links = (link.head for link in round.chain[-_MOST_LINKS:])
-    return list(dict.fromkeys([*links, *heads[-_MOST_HEADS:]]))
-
-
 def entries(verdict: Verdict, signed: Signed[Decision], signer: Signer) -> dict[str, set[bytes]]:
     """Return every line to add to the notes for a decision, given its head's fresh verdict."""
     decision, history = signed.receipt, verdict.case.history
     review = decision if isinstance(decision, Review) else None
     pointer = lines.sign(Pointer(commit=decision.commit, key=signer.key), signer).line
-    keys = set(_landing_keys(verdict, decision))
+    keys = set(foresight.landing_keys(verdict.case, decision))
     if review and review.blocks:
         keys |= {index.blockers_key(review.commits[0])}
         keys |= {index.twin_key(history.tree(review.base), review.tree)}
@@ -213,35 +182,3 @@ def _anchor_receipts(verdict: Verdict, review: Review, key: str) -> Iterator[tup
 def _resolved(verdict: Verdict, review: Review) -> list[TrackedFinding]:
     ids = {ruling.id for ruling in review.answer.rulings if ruling.ruling == "resolved"}
     return [tracked for tracked in verdict.open_findings if tracked.id in ids]
-
-
-def _landing_keys(verdict: Verdict, review: Decision) -> Iterator[str | None]:
-    """Yield the key of each change by which a squash or a rebase of the round may be known."""
-    history, head = verdict.case.history, review.commit
-    for change in replay.whole_changes(history, review):
-        yield index.change_key(history, change.old, change.new)
-    for commit in _earlier_heads(verdict):
-        yield index.change_key(history, history.tree(commit), review.tree)
-    # A rebase ends with the last commit of one of the round's lines of work.
-    parents = {commit: history.parents(commit) for commit in review.commits}
-    ends = {head, *(parent for both in parents.values() if both[1:] for parent in both)}
-    for commit in [c for c in review.commits if c in ends and not parents[c][1:]][-_MOST_HEADS:]:
-        yield index.commit_key(history, commit)
-    yield _last_step_key(history, review)
-
-
-def _last_step_key(history: History, review: Decision) -> str | None:
-    """Return the key of a rebase's last commit, if it drops those that would change nothing."""
-    said = review.circumstances
-    moved = said is not None and said.merged is not None
-    result = said.merged if said and moved else review.tree
-    for commit in review.commits[::-1][: 2 * _MOST_HEADS]:
-        if len(parents := history.parents(commit)) != 1 or result is None:
-            break
-        if said and moved:
-            before = changes.merged_tree(history, said.target, parents[0])
-        else:
-            before = history.tree(parents[0])
-        if before != result:
-            return before and index.change_key(history, before, result)
-    return None

@@ -316,3 +316,23 @@ def test_only_a_clean_unrecorded_merge_into_the_target_stands_for_its_branch():
     assert real_head(A | B, trunk, repo.b, recorded=True) is None
     assert real_head(A | B | {"extra": ["line"]}, trunk, repo.b) is None
     assert real_head(OTHER, repo.b, trunk) is None
+
+
+def test_a_rebase_is_found_where_two_merged_lines_share_a_change():
+    repo = Repository()
+    part = repo.commit({"a": ["1"]})
+    repo.commit({"a": ["1"], "b": ["2"]}, on=repo.trunk)
+    repo.commit(merging=[part])
+    repo.review()
+    assert repo.audit(repo.land({"a": ["1"]}), repo.land({"b": ["2"]})) == ["landed"] * 2
+
+
+def test_a_rebase_keeps_a_commit_and_its_revert_that_a_merge_stood_between():
+    repo = Repository()
+    draft = repo.commit({"a": ["draft"]})
+    repo.commit({"t": ["trunk"]}, on=draft, merging=[repo.land({"t": ["trunk"]})])
+    repo.commit({"a": None})
+    repo.commit({"b": ["2"]})
+    repo.review()
+    steps = [repo.land(edits) for edits in ({"a": ["draft"]}, {"a": None}, {"b": ["2"]})]
+    assert repo.audit(*steps) == ["landed"] * 3
