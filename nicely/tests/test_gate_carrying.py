@@ -3,6 +3,7 @@
 import pytest
 
 from nicely.gate.policy import FILE
+from nicely.receipts.types import Link, Paths, Source
 from nicely.tests.rigs.gate import ALICE, BOB, Repository, finding
 
 A, B, C, OTHER = ({name: [f"{name} 1"]} for name in ("a", "b", "c", "other"))
@@ -160,3 +161,22 @@ def test_a_finding_that_was_waived_on_a_rewrite_passes_only_as_it_will_land(besi
     repo.commit(A, on=repo.trunk, replaces=[waived])
     assert repo.verdict().ok == passes
     assert repo.audit(repo.land(A)) == ["waived" if passes else "gap"]
+
+
+def test_a_carried_link_needs_all_the_reviews_that_its_paths_ask_today():
+    repo = approved()
+    replay(repo, A, B)
+    head = repo.commit(C)
+    repo.review()
+    repo.land({FILE: repo.policy(carry_approval=True, paths=[{"match": ["a"], "reviews": 2}])})
+    assert "review-stale" in repo.rules(head)
+
+
+def test_a_link_that_is_carried_from_its_own_review_vouches_for_nothing():
+    repo = Repository(carry_approval=True)
+    lower, head = repo.commit(A), repo.commit(B)
+    trees = [repo.history.tree(commit) for commit in (lower, head)]
+    own = {"base": repo.trunk, "commits": [lower, head], "changed": Paths.of("ab")}
+    link = Link(head=lower, tree=trees[0], carried_from=Source(head=head, tree=trees[1], **own))
+    repo.review(changed={"chain": [link]})
+    assert repo.rules()[-1] == "review-stale"

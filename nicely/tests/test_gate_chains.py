@@ -172,3 +172,24 @@ def test_a_rebase_may_make_again_the_commits_that_a_lower_round_took_back(edits,
     repo.land(repo.files(repo.history.parents(repo.head)[0]))
     steps = [repo.land(edits) for edits in ({"c": ["draft"]}, {"c": None}, OTHER)]
     assert repo.audit(*steps) == [state, state, "landed"]
+
+
+def test_a_lower_round_still_needs_its_author_receipts():
+    repo = stack(2)
+    repo.history.notes[repo.heads[0]] = {repo.reviews[0].line}
+    assert repo.rules() == ["author-missing"]
+
+
+def test_a_review_rests_only_on_the_round_that_was_named():
+    repo = stack(2)
+    repo.commit(C)
+    chain = repo.verdict(afresh=True, lower=repo.heads[0]).round.chain
+    assert [link.head for link in chain] == repo.heads[:1]
+
+
+def test_a_follow_up_that_undoes_what_trunk_has_gained_too_is_not_shown_alone():
+    repo = stack(1)
+    repo.commit({"a": None} | B)
+    head = repo.head
+    repo.land(A | OTHER)
+    assert repo.review(head).receipt.chain == []

@@ -336,3 +336,24 @@ def test_a_rebase_keeps_a_commit_and_its_revert_that_a_merge_stood_between():
     repo.review()
     steps = [repo.land(edits) for edits in ({"a": ["draft"]}, {"a": None}, {"b": ["2"]})]
     assert repo.audit(*steps) == ["landed"] * 3
+
+
+@pytest.mark.parametrize(("made", "state"), [("later", "reviewed"), ("elsewhere", "gap")])
+def test_a_late_review_goes_by_the_keys_of_its_time_on_trunk(made, state):
+    repo = Repository()
+    gap = repo.trunk = repo.commit(A)
+    enrolled = repo.land({".nicely.toml": repo.policy({"new": STRANGER})})
+    signed, entries = repo.review(gap, by=STRANGER, file=False)
+    if made == "elsewhere":
+        repo.trunk = gap
+    repo.history.add(entries)
+    assert (signed.receipt.circumstances.target, repo.audit(gap)) == (enrolled, [state])
+
+
+def test_an_octopus_merge_takes_nothing_from_a_review_that_did_not_complete():
+    repo = Repository()
+    heads = [repo.commit(edits, on=repo.trunk) for edits in (A, B)]
+    repo.review(heads[0])
+    repo.review(heads[1], changed={"base": repo.boundary, "completed": False})
+    repo.review(heads[1])
+    assert repo.audit(repo.land(A | B, *heads)) == ["landed"]

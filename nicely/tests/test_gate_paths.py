@@ -8,6 +8,7 @@ import pytest
 from nicely.gate import pathspecs, policy
 from nicely.gate.history import File
 from nicely.gate.policy import FILE
+from nicely.receipts import types
 from nicely.system.errors import Unavailable
 from nicely.tests.rigs.gate import ALICE, BOB, CI, Repository, finding
 
@@ -227,3 +228,64 @@ def test_an_exempt_landing_undoes_a_fix_only_if_the_fix_came_first(fixed_first, 
     landed = repo.land(TEXT)
     repo.review(fixed, resolves=[bug] * (not fixed_first))
     assert repo.audit(landed) == [state]
+
+
+def test_an_owner_who_is_no_approver_adds_nothing_to_the_count():
+    repo = repository({"match": ["db/"], "reviews": 2, "owners": ["alice"]}, distinct_keys=True)
+    repo.commit(SCHEMA)
+    repo.review(by=ALICE)
+    repo.review(by=CI)
+    assert repo.rules() == ["reviews-too-few"]
+
+
+def test_a_round_whose_list_of_paths_was_cut_needs_what_the_whole_branch_does(monkeypatch):
+    monkeypatch.setattr(types, "_MOST_PATHS", 1)
+    repo = repository()
+    repo.commit(SCHEMA)
+    repo.review(), repo.review(by=BOB)
+    repo.commit({"a": ["listed first"], "db/1": ["another table"]})
+    repo.review()
+    assert repo.rules() == ["reviews-too-few", "owner-missing"]
+
+
+def test_a_lower_round_whose_list_was_cut_cannot_hide_a_path_that_a_higher_one_has(monkeypatch):
+    monkeypatch.setattr(types, "_MOST_PATHS", 1)
+    repo = Repository()
+    repo.commit({"a": ["listed first"]} | SCHEMA)
+    repo.review()
+    head = repo.commit({"db/1": ["another table"]})
+    repo.review(), repo.review(by=BOB)
+    repo.land({FILE: repo.policy(paths=[DB])})
+    assert "review-stale" in repo.rules(head)
+
+
+def test_the_policy_needs_its_owner_while_that_key_is_there():
+    repo = repository({"match": [FILE], "owners": ["bob"]})
+    repo.commit({FILE: repo.policy()})
+    repo.review()
+    assert repo.rules() == ["owner-missing"]
+
+
+def test_a_merge_that_drops_what_one_side_brought_from_trunk_is_not_exempt():
+    repo = repository()
+    words = repo.commit(TEXT)
+    repo.commit(on=words, merging=[repo.land(CODE)])
+    assert "review-missing" in repo.rules()
+
+
+@pytest.mark.parametrize(
+    ("carry", "own", "extra", "excused"),
+    [
+        (True, TEXT, {}, True),
+        (False, TEXT, {}, False),
+        (True, SCHEMA, {}, False),
+        (True, TEXT, {"docs/b": ["slipped in"]}, False),
+    ],
+)
+def test_an_update_from_trunk_needs_no_receipt_if_clean_exempt_and_carried(
+    carry, own, extra, excused
+):
+    repo = repository(carry_approval=carry)
+    tip = repo.commit(own)
+    repo.commit(CODE | extra, on=tip, merging=[repo.land(CODE)], recorded=False)
+    assert ("author-missing" not in repo.rules()) == excused

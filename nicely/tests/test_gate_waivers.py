@@ -142,3 +142,20 @@ def test_once_that_waiver_is_revoked_one_review_frees_the_upper_round():
     assert repo.rules(upper) == ["finding-open"]
     repo.review(upper)
     assert repo.rules(upper) == []
+
+
+def test_a_waiver_of_findings_at_an_unreviewed_head_excuses_nothing_else():
+    repo = written()
+    repo.review(finds=[BUG])
+    repo.commit(OTHER)
+    repo.waive(BUG)
+    assert repo.rules() == ["review-missing"]
+
+
+def test_a_waiver_of_head_excuses_only_the_damaged_lines_that_it_saw():
+    repo = written()
+    repo.history.add({repo.a: {b"torn"}})
+    repo.waive()
+    assert repo.rules() == []
+    repo.history.add({repo.a: {b"torn later"}})
+    assert repo.rules() == ["receipt-damaged"]

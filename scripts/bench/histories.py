@@ -100,8 +100,11 @@ def with_path_entries(folder: Path, entries: int) -> Clone:
 
 
 def wide(folder: Path, files: int) -> Clone:
+    """A checkout with ten files in each folder, and ten such folders in each above them."""
     work = adopted(folder)
-    listed = (_file(f"d{n % 251}/e{n % 7}/{n}.txt", f"File {n}\n" * 40) for n in range(files))
+    listed = (
+        _file(f"d{n // 100}/e{n // 10 % 10}/{n}.txt", f"File {n}\n" * 40) for n in range(files)
+    )
     start = _header("refs/heads/main", 0, "Files") + f"from {work.sha('main')}\n"
     _import(work, [start, *listed])
     work.sh("git push -q origin main; git switch -qC topic main")

@@ -138,9 +138,12 @@ class MemoryHistory:
 
     def lines(self, files):
         for file in files:
-            yield self.content(file, 0).split(b"\n") if file else []
+            yield self._bytes(file).split(b"\n") if file else []
 
     def content(self, file, limit):
+        return data if len(data := self._bytes(file)) <= limit else None
+
+    def _bytes(self, file):
         return "".join(f"{line}\n" for line in self.objects.blobs[file.id]).encode()
 
     def merge(self, ancestor, ours, theirs):
