@@ -350,10 +350,26 @@ def test_a_late_review_goes_by_the_keys_of_its_time_on_trunk(made, state):
     assert (signed.receipt.circumstances.target, repo.audit(gap)) == (enrolled, [state])
 
 
-def test_an_octopus_merge_takes_nothing_from_a_review_that_did_not_complete():
+def test_an_octopus_merge_looks_past_a_review_that_does_not_count():
     repo = Repository()
     heads = [repo.commit(edits, on=repo.trunk) for edits in (A, B)]
     repo.review(heads[0])
-    repo.review(heads[1], changed={"base": repo.boundary, "completed": False})
-    repo.review(heads[1])
+    sound = repo.review(heads[1])
+    repo.add_review(sound, {"commits": ["0" * 40, heads[1]]})
     assert repo.audit(repo.land(A | B, *heads)) == ["landed"]
+
+
+def test_an_octopus_merge_needs_a_review_even_of_a_head_whose_change_it_drops():
+    repo = Repository()
+    heads = [repo.commit(edits, on=repo.trunk) for edits in (A, B)]
+    repo.review(heads[0])
+    assert repo.audit(repo.land(A, *heads)) == ["gap"]
+
+
+def test_an_octopus_merge_does_not_bring_back_what_was_reverted():
+    repo = Repository()
+    heads = [repo.commit(edits, on=repo.trunk) for edits in (A, B)]
+    for head in heads:
+        repo.review(head)
+    repo.land(A), repo.land({"a": None})
+    assert repo.audit(repo.land(A | B, *heads)) == ["gap"]

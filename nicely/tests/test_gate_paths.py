@@ -289,3 +289,10 @@ def test_an_update_from_trunk_needs_no_receipt_if_clean_exempt_and_carried(
     tip = repo.commit(own)
     repo.commit(CODE | extra, on=tip, merging=[repo.land(CODE)], recorded=False)
     assert ("author-missing" not in repo.rules()) == excused
+
+
+def test_a_merge_of_unreviewed_code_is_not_exempt_because_trunk_only_gained_words():
+    repo = repository()
+    unreviewed = repo.commit(CODE)
+    repo.land(TEXT)
+    assert repo.audit(repo.land(CODE, unreviewed)) == ["gap"]
