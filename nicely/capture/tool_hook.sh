@@ -87,9 +87,8 @@ enter() {
     cd "${1#*/}"
 }
 
-# Runs git in place of the subshell that calls it, which saves a process.
 run() {
-    exec "$git" --git-dir="$git_dir" --work-tree=. -c core.fsmonitor=false -c core.hooksPath=/dev/null "$@"
+    "$git" --git-dir="$git_dir" --work-tree=. -c core.fsmonitor=false -c core.hooksPath=/dev/null "$@"
 }
 
 # Sets $holder and $files to the files that an edit tool names. Fails if they cannot be told for
@@ -126,7 +125,7 @@ named_files() {
     # A file that was not ignored before the call need not be checked again after it.
     [ "$event" = after ] && read -r checked <"$edits/checked" &&
         [ "$checked$newline" = "$chosen$files" ] && return 0
-    (run check-ignore --no-index $files) >/dev/null
+    run check-ignore --no-index $files >/dev/null
     [ $? = 1 ] && checked=$chosen$files || checked= folder=$PWD
     printf %s "$checked" >|"$edits/checked"
     [ -n "$checked" ]

@@ -33,14 +33,16 @@ class Table(Generic[T]):
 
     def __init__(self, entries: Iterable[tuple[str, T]]) -> None:
         self._literal: dict[str, list[T]] = {}
-        self._globs: dict[str, list[tuple[str, str, str, T]]] = {}
+        self._globs: dict[str, list[tuple[str, str, T]]] = {}
         for spec, value in entries:
             self._literal.setdefault(spec, []).append(value)  # Git tries a glob literally too
             start, *rest = _WILDCARD.split(spec)
             if rest:
-                end = rest[-1].rpartition("]")[2]
+                # The text before any bracket, and that after the last, is certain to be literal.
+                plain = [*_WILDCARD.split(spec.partition("[")[0]), rest[-1].rpartition("]")[2]]
                 folder = start[: start.rfind("/") + 1]
-                self._globs.setdefault(folder, []).append((start, end, spec, value))
+                literal = max(start[len(folder) :], *plain[1:], key=len)
+                self._globs.setdefault(folder, []).append((literal, spec, value))
 
     def matching(self, path: str, *, submodule: bool = False) -> Iterator[T]:
         folders = ["", *(path[: slash.end()] for slash in re.finditer("/", path))]
@@ -48,9 +50,9 @@ class Table(Generic[T]):
         for name in [*names, *[f"{path}/"] * submodule]:
             yield from self._literal.get(name, ())
         for folder in folders:
-            for start, end, spec, value in self._globs.get(folder, ()):
-                # Compiling a glob is slow, and its plain ends rule out most paths.
-                if path.startswith(start) and path.endswith(end) and _fits(path, spec):
+            for literal, spec, value in self._globs.get(folder, ()):
+                # Compiling a glob is slow, and a literal part of it rules out most paths.
+                if literal in path and _fits(path, spec):
                     yield value
 
 

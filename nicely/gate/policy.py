@@ -3,7 +3,7 @@
 import re
 import tomllib
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -147,10 +147,15 @@ _SETTINGS, _PATH_SETTINGS = [*Policy.model_fields], [*PathEntry.model_fields]
 
 def parse(data: bytes, origin: str) -> Policy:
     try:
-        return Policy.model_validate(_fields(data))
+        return _parsed(data)
     except ValueError as error:
         message = f"{FILE} {origin} is not valid: {strict.reason(error)}."
         raise Unavailable("bad-policy", message) from None
+
+
+@lru_cache(maxsize=8)
+def _parsed(data: bytes) -> Policy:
+    return Policy.model_validate(_fields(data))
 
 
 def _fields(data: bytes) -> dict[str, Any]:
