@@ -49,8 +49,8 @@ class Round:
     named_base_counts: bool = True
     copies: Sequence[str] = ()
     """The commits that replay the round, if its approval is carried to them."""
-    waived_copies: Sequence[str] = ()
-    """Other heads that replay the round and have a waiver, if the policy carries approvals."""
+    decided_copies: Sequence[str] = ()
+    """Other heads that replay the round and have a review or a waiver, if approvals are carried."""
     chain: Sequence[Link] = ()
     """The passing rounds on which the next review of head would rest."""
     landed_commits: Sequence[str] = ()
@@ -121,7 +121,7 @@ class Case:
     def scope(self) -> dict[str, None]:
         """The commits whose notes are read: the lineage, and what its rewrites left out."""
         round = self.round
-        tips = [*self.written, *round.twins, *round.copies, *round.waived_copies]
+        tips = [*self.written, *round.twins, *round.copies, *round.decided_copies]
         return self.evidence.lineage(tips, "drops")
 
     @cached_property
@@ -129,6 +129,17 @@ class Case:
         """The round's commits, its twins and its copies, then all that they replace."""
         tips = [*self.written, *self.round.twins, *self.round.copies]
         return self.scope if self.scope.keys() == set(tips) else self.evidence.lineage(tips)
+
+    @cached_property
+    def deciding_heads(self) -> dict[str, None]:
+        """The commits whose waivers and rulings count: its heads, past or present, and its replays.
+
+        What else a copy was made from does not count, since a squash landing forgets that.
+        """
+        round, heads = self.round, self.lineage
+        if round.copies:
+            heads = self.evidence.lineage([*self.written, *round.twins])
+        return heads | dict.fromkeys(round.decided_copies) if round.decided_copies else heads
 
     @cached_property
     def entries(self) -> list[Entry]:
@@ -179,6 +190,13 @@ class Case:
         )
 
     @cached_property
+    def ruling_reviews(self) -> list[Signed[Review]]:
+        """The reviews of the deciding heads. Earlier ones come first."""
+        copies = [s for head in self.round.decided_copies for s in self.evidence.reviews_at(head)]
+        found = _in_order([*self.reviews, *copies]) if copies else self.reviews
+        return [signed for signed in found if signed.receipt.commit in self.deciding_heads]
+
+    @cached_property
     def anchors(self) -> list[Anchor]:
         """The statements by enrolled keys that this round holds code that a finding is about."""
         found = [s.receipt for s in only(Anchor, self.entries) if s.receipt.commit in self.lineage]
@@ -216,14 +234,7 @@ class Case:
 
     @cached_property
     def waivers(self) -> list[Signed[Waiver]]:
-        """The waivers of this round's heads, past or present, and of its replays.
-
-        What else a copy was made from does not count, since a squash landing forgets that.
-        """
-        round, heads = self.round, self.lineage
-        if round.copies:
-            heads = self.evidence.lineage([*self.written, *round.twins])
-        return self.waivers_of([*heads, *round.waived_copies])
+        return self.waivers_of(self.deciding_heads)
 
     def waivers_of(self, heads: Iterable[str]) -> list[Signed[Waiver]]:
         """Return the waivers on those commits whose keys are maintainers'."""

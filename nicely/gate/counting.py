@@ -30,10 +30,8 @@ def flaws(case: Case, review: Review) -> list[Flaw]:
 
 def may_rule(case: Case, review: Review) -> bool:
     """Return whether it counted at its own head, which a later commit or rebase does not undo."""
-    return (
-        review.commit in case.lineage
-        and (review.base == case.round.base or not review.base_named)
-        and all(flaw.field == "excerpt" for flaw in lasting_flaws(case, review))
+    return (review.base == case.round.base or not review.base_named) and all(
+        flaw.field == "excerpt" for flaw in lasting_flaws(case, review)
     )
 
 

@@ -13,7 +13,7 @@ from nicely.gate.rules import decide
 from nicely.gate.standards import Standards
 from nicely.gate.trunk import Trunk
 from nicely.gate.verdict import Verdict
-from nicely.receipts.types import Decision, Review, Waiver
+from nicely.receipts.types import Decision, Review
 
 
 class Described(NamedTuple):
@@ -71,11 +71,15 @@ class Judging:
         diff, verdict = (self._history.tree(before), self._history.tree(commit)), None
         if copies and not self._may_be_a_replay(copies, replaying or ()):
             return None
-        waived = sorted({each.commit for each in same_change if isinstance(each, Waiver)})
+        decided = sorted({each.commit for each in same_change} - {described.head})
+        # The target may have moved on, so the landing need not have the round's own two trees.
+        known = self._history.has(described.base)
+        diffs = {diff, (self._history.tree(described.base), described.tree) if known else diff}
         for standards, policy in self._policies(before, commit, described.head):
             if copies and not (policy.carry_approval or anyway):
                 continue
-            twins = {*_heads(same_change, policy), *self.twins(*diff, policy)} - {described.head}
+            alike = (twin for trees in diffs for twin in self.twins(*trees, policy))
+            twins = {*_heads(same_change, policy), *alike} - {described.head}
             round = Round(
                 *described,
                 standards,
@@ -86,7 +90,7 @@ class Judging:
                 replaying=replaying,
                 named_base_counts=named_base_counts,
                 copies=copies,
-                waived_copies=waived if policy.carry_approval or anyway else (),
+                decided_copies=decided if policy.carry_approval or anyway else (),
                 landed_commits=self._history.range([commit], [before])
                 if policy.exempts_paths
                 else (),

@@ -4,7 +4,7 @@ A review is stored once, on its head. Anchors and pointers lead to it from every
 """
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from nicely.gate import chains, changes, findings, foresight, index, replay
 from nicely.gate.anchors import Anchoring
@@ -29,6 +29,16 @@ from nicely.receipts.types import (
 # These keep a receipt within its limit. Past them an anchor is wider, or a text is not repeated.
 _MOST_POSITIONS = 50_000
 _MOST_TEXT = 128 * 1024
+
+
+class _Place(NamedTuple):
+    """The fields of an anchor receipt, and whether it is filed on its commit too."""
+
+    commit: str
+    anchor: str
+    first: str
+    marks: tuple[str, ...]
+    on_it: bool
 
 
 def askable(verdict: Verdict) -> dict[str, Finding]:
@@ -100,7 +110,7 @@ def entries(verdict: Verdict, signed: Signed[Decision], signer: Signer) -> dict[
         keys |= {index.blockers_key(review.commits[0])}
         keys |= {index.twin_key(history.tree(review.base), review.tree)}
     found = {key: {pointer} for key in keys if key} | {decision.commit: {signed.line}}
-    for anchor, on_its_commit in _anchor_receipts(verdict, review, signer.key) if review else ():
+    for anchor, on_its_commit in _anchor_receipts(verdict, decision, signer.key):
         places = [anchor.commit] if on_its_commit else []
         line = lines.sign(anchor, signer).line
         for key in [*places, *map(index.mark_key, anchor.marks[:1])]:
@@ -147,15 +157,38 @@ def _anchored(verdict: Verdict, answer: Answer) -> tuple[dict[str, list[int]], l
     return anchors, upheld
 
 
-def _anchor_receipts(verdict: Verdict, review: Review, key: str) -> Iterator[tuple[Anchor, bool]]:
+def _anchor_receipts(
+    verdict: Verdict, decision: Decision, key: str
+) -> Iterator[tuple[Anchor, bool]]:
     """Yield each anchor receipt once, and whether it goes on its commit as well as in the index."""
-    if not (review.anchors or review.answer.rulings):
+    review, settled = (
+        decision if isinstance(decision, Review) else None,
+        _settled(verdict, decision),
+    )
+    if not (settled or (review and review.anchors)):
         return
     history, anchoring = verdict.case.history, Anchoring(verdict.case)
-    files = history.changes(history.tree(review.base), review.tree)
+    files = history.changes(history.tree(decision.base), decision.tree)
     surviving = changes.changed_lines(history, files) | changes.new_pairs(history, files)
+    found = dict.fromkeys(_on_blocked_code(verdict, review, anchoring, surviving) if review else ())
+    for tracked in settled:
+        blocker = tracked.blocked_by[-1].receipt
+        anchor = blocker.anchor(tracked.id)[-1]
+        for marks in anchoring.undoings(tracked, surviving):
+            found[_Place(anchor, anchor, blocker.commits[0], tuple(marks), on_it=False)] = None
+    assert decision.circumstances
+    for commit, anchor, first, sample, on_it in found:
+        extra = None if on_it else {"target": decision.circumstances.target}
+        made = Anchor(
+            commit=commit, key=key, anchor=anchor, first=first, marks=[*sample], extra=extra
+        )
+        yield made, on_it
+
+
+def _on_blocked_code(
+    verdict: Verdict, review: Review, anchoring: Anchoring, surviving: set[changes.Line]
+) -> Iterator[_Place]:
     texts = askable(verdict) | {finding.id: finding for finding in review.answer.findings}
-    found: dict[tuple[str, str, str, tuple[str, ...], bool], None] = {}
     for id in review.anchors:
         finding, tracked = texts.get(id), verdict.findings.get(id)
         # What an earlier anchor was made from leads to the finding already.
@@ -164,21 +197,12 @@ def _anchor_receipts(verdict: Verdict, review: Review, key: str) -> Iterator[tup
             sources = [] if anchor in led else anchoring.sources(finding, anchor)
             for commit in [anchor, *(source for source in sources if source not in led)]:
                 marks = anchoring.marks(finding, commit, surviving)
-                found[commit, anchor, review.commits[0], tuple(marks), True] = None
-    for tracked in _resolved(verdict, review):
-        blocker = tracked.blocked_by[-1].receipt
-        anchor = blocker.anchor(tracked.id)[-1]
-        for marks in anchoring.undoings(tracked, surviving):
-            found[anchor, anchor, blocker.commits[0], tuple(marks), False] = None
-    assert review.circumstances
-    for commit, anchor, first, sample, on_it in found:
-        extra = None if on_it else {"target": review.circumstances.target}
-        made = Anchor(
-            commit=commit, key=key, anchor=anchor, first=first, marks=[*sample], extra=extra
-        )
-        yield made, on_it
+                yield _Place(commit, anchor, review.commits[0], tuple(marks), on_it=True)
 
 
-def _resolved(verdict: Verdict, review: Review) -> list[TrackedFinding]:
-    ids = {ruling.id for ruling in review.answer.rulings if ruling.ruling == "resolved"}
+def _settled(verdict: Verdict, decision: Decision) -> list[TrackedFinding]:
+    """Return the open findings that it resolves or waives. A fix may have come before either."""
+    ids = set(decision.findings if isinstance(decision, Waiver) else ())
+    if isinstance(decision, Review):
+        ids = {ruling.id for ruling in decision.answer.rulings if ruling.ruling == "resolved"}
     return [tracked for tracked in verdict.open_findings if tracked.id in ids]

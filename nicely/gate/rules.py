@@ -21,7 +21,7 @@ REVIEW_RULES = (
 def decide(case: Case) -> Verdict:
     """Apply every rule to a round that has commits."""
     round = case.round
-    counting_reviews = [s for s in case.reviews if counting.may_rule(case, s.receipt)]
+    counting_reviews = [s for s in case.ruling_reviews if counting.may_rule(case, s.receipt)]
     review, flaws, chain = _review_at_head(case)
     at_head, waiver = None if flaws else review, _waiver_of_head(case)
     unreviewed = [

@@ -180,3 +180,16 @@ def test_a_link_that_is_carried_from_its_own_review_vouches_for_nothing():
     link = Link(head=lower, tree=trees[0], carried_from=Source(head=head, tree=trees[1], **own))
     repo.review(changed={"chain": [link]})
     assert repo.rules()[-1] == "review-stale"
+
+
+def test_a_ruling_on_a_copy_still_counts_once_that_has_landed_as_a_squash():
+    repo = Repository(carry_approval=True, paths=[{"match": ["a"], "reviews": 2}])
+    source = repo.commit(A)
+    repo.review(), repo.review()
+    repo.commit(B)
+    repo.review(again=True, finds=[bug := finding()])
+    repo.commit(A, on=repo.trunk, replaces=[source])
+    repo.review(resolves=[bug])
+    assert repo.verdict().carried_from == source
+    repo.commit(A, on=repo.trunk, recorded=False)
+    assert repo.verdict(checked_out=True).ok

@@ -159,3 +159,15 @@ def test_a_waiver_of_head_excuses_only_the_damaged_lines_that_it_saw():
     assert repo.rules() == []
     repo.history.add({repo.a: {b"torn later"}})
     assert repo.rules() == ["receipt-damaged"]
+
+
+def test_reverting_a_fix_that_came_before_the_waiver_brings_the_finding_back():
+    repo = Repository()
+    repo.commit({"b": ["bug", "fine"]})
+    repo.review(finds=[BUG])
+    repo.commit({"b": ["fine"]})
+    repo.waive(BUG)
+    repo.review()
+    repo.land({"b": ["fine"]})
+    repo.commit({"b": ["bug", "fine"]})
+    assert repo.rules() == ["review-missing", "finding-open"]
