@@ -17,8 +17,6 @@ from nicely.system import home
 from nicely.system.errors import Unavailable
 
 _UNKNOWN = "unknown"
-_VERSION_VARIABLES = ("AI_AGENT", "CODEX_VERSION")
-_VARIABLES = tuple(dict.fromkeys((*harnesses.AGENT_MARKERS, *_VERSION_VARIABLES, journal.VARIABLE)))
 
 
 def starts_file(repo: Repo) -> Path:
@@ -27,7 +25,9 @@ def starts_file(repo: Repo) -> Path:
 
 def marks_in_shell() -> str:
     """Return a shell word that expands to the variables that `select` reads."""
-    return "".join(f"${{{name}:+\t{name}=${name}}}" for name in _VARIABLES)
+    versions = (each.version[0] for each in harnesses.signs().values() if each.version)
+    names = dict.fromkeys((*harnesses.agent_markers(), *versions, journal.VARIABLE))
+    return "".join(f"${{{name}:+\t{name}=${name}}}" for name in names)
 
 
 def select(repo: Repo, marks: str) -> list[Session]:
@@ -42,8 +42,11 @@ def nameless(marks: str, found: Sequence[Session]) -> list[str]:
     Gemini CLI's never do, and a Copilot subagent's hold an ID of its own.
     """
     variables, known = _variables(marks), {session.harness for session in found}
-    signs = [*harnesses.SESSION_VARIABLES.items(), *harnesses.NAMELESS.items()]
-    return [name for name, variable in signs if variable in variables and name not in known]
+    return [
+        name
+        for name, signs in harnesses.signs().items()
+        if name not in known and (signs.session in variables or signs.nameless in variables)
+    ]
 
 
 def surrounding(repo: Repo) -> list[Session]:
@@ -57,13 +60,13 @@ def surrounding(repo: Repo) -> list[Session]:
 def unrecorded_agent(around: Sequence[Session]) -> Session | None:
     """Return the agent that this process runs in, if it is none of those recorded sessions."""
     ids, names = {each.id for each in around}, {each.harness for each in around}
-    for name, variable in harnesses.SESSION_VARIABLES.items():
-        if (id := os.environ.get(variable)) and id not in ids:
+    for name, signs in harnesses.signs().items():
+        if (id := os.environ.get(signs.session)) and id not in ids:
             return Session(id if WORD.fullmatch(id) else _UNKNOWN, name, _UNKNOWN, _UNKNOWN)
-    for name, variable in harnesses.NAMELESS.items():
-        if os.environ.get(variable) and name not in names:
+    for name, signs in harnesses.signs().items():
+        if signs.nameless and os.environ.get(signs.nameless) and name not in names:
             return Session(_UNKNOWN, name, _UNKNOWN, _UNKNOWN)
-    if not around and any(map(os.environ.get, harnesses.AGENT_MARKERS)):
+    if not around and any(map(os.environ.get, harnesses.agent_markers())):
         return Session(_UNKNOWN, SHELL, __version__, _UNKNOWN)
     return None
 
@@ -90,9 +93,7 @@ def version(harness: str) -> str:
 
 
 def reported(repo: Repo, variables: Mapping[str, str]) -> list[Session]:
-    named = {
-        (harness, variables.get(name)) for harness, name in harnesses.SESSION_VARIABLES.items()
-    }
+    named = {(name, variables.get(signs.session)) for name, signs in harnesses.signs().items()}
     ids = [session for _, session in named if session]
     if not ids or not starts_file(repo).exists():
         return []
@@ -116,11 +117,8 @@ def _version(name: str, variables: Mapping[str, str]) -> str | None:
     An editor runs a copy of its own, so the version in the session's variables comes first.
     """
     harness = harnesses.get(name)
-    told = {
-        "claude": re.search(r"claude-code_(\d+)-(\d+)-(\d+)", variables.get("AI_AGENT", "")),
-        "codex": re.match(r"(\d+)\.(\d+)\.(\d+)", variables.get("CODEX_VERSION", "")),
-    }.get(name)
-    if told:
+    sign = harness.signs.version
+    if sign and (told := re.search(sign[1], variables.get(sign[0], ""))):
         return ".".join(told.groups()) if harness.supports(".".join(told.groups())) else None
     try:
         return harness.version()

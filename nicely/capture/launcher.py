@@ -9,9 +9,10 @@ import signal
 import subprocess
 import threading
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from types import FrameType
+from typing import NamedTuple
 
 from nicely import __version__, harnesses
 from nicely.capture import identity, journal, pending, snapshots
@@ -26,6 +27,13 @@ from nicely.system.errors import Unavailable, UsageError
 OLDEST_GIT = (2, 39)
 _FORWARDED = (signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 _FROM_THE_KEYBOARD = (signal.SIGINT, signal.SIGQUIT)
+_ENDING = (signal.SIGTERM, signal.SIGHUP, *_FROM_THE_KEYBOARD)
+
+
+class Ended(NamedTuple):
+    code: int
+    signalled: bool
+    """Whether somebody asked it to end, whatever code it then gave."""
 
 
 @contextlib.contextmanager
@@ -68,13 +76,19 @@ def own_git(repo: Repo, *args: str) -> subprocess.CompletedProcess[bytes]:
     return done
 
 
-def command(repo: Repo, path: Path, harness: str, args: Sequence[str]) -> Command:
-    env = journal.environment(path)
+def hooks(repo: Repo, path: Path, harness: str) -> Hooks | None:
+    """Return the hooks that record a launch. `shell` has none."""
     if harness == SHELL:
+        return None
+    return Hooks(journal.start_hook(harness, path), snapshots.commands(repo, harness, path.stem))
+
+
+def command(path: Path, harness: str, args: Sequence[str], hooks: Hooks | None) -> Command:
+    env = journal.environment(path)
+    if hooks is None:
         return Command(list(args) or [os.environ.get("SHELL") or "/bin/sh"], env)
     scratch = pending.scratch(path)
-    scratch.mkdir(mode=0o700, parents=True)
-    hooks = Hooks(journal.start_hook(harness, path), snapshots.commands(repo, harness, path.stem))
+    scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
     built = harnesses.get(harness).author(AuthorJob(args, hooks, env, path.parent, scratch))
     return Command(built.argv, env | built.env, built.cwd)
 
@@ -89,12 +103,14 @@ def pass_on_trace(repo: Repo, path: Path) -> None:
         sink.writelines(line for line in source if line.startswith(b'{"event"'))
 
 
-def run(launch: Command) -> int:
-    """Run the command and return its exit code. It keeps our terminal, and gets our signals."""
+def run(launch: Command, serve: Callable[[], None] | None) -> Ended:
+    """Run the command, and `serve` over and over meanwhile. It gets our terminal and signals."""
     child: subprocess.Popen[bytes] | None = None
     early: list[int] = []
+    received: list[int] = []
 
     def forward(number: int, _: FrameType | None) -> None:
+        received.append(number)
         if child is None:
             early.append(number)
         elif number in _FORWARDED or not _in_foreground():  # a terminal signals the child itself
@@ -114,6 +130,12 @@ def run(launch: Command) -> int:
         waiter.join(0.1)
         if waiter.is_alive():  # load the recorder meanwhile, so that the session ends sooner
             importlib.import_module("nicely.capture.recorder")
+        try:
+            while serve and waiter.is_alive():
+                serve()
+        except KeyboardInterrupt:  # the signal came while `serve` had our handlers set aside
+            child.terminate()
+            received.append(signal.SIGINT)
         waiter.join()
         code = child.returncode
     except OSError as error:
@@ -123,7 +145,19 @@ def run(launch: Command) -> int:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
-    return code if code >= 0 else 128 - code
+    return Ended(code if code >= 0 else 128 - code, not set(received).isdisjoint(_ENDING))
+
+
+@contextlib.contextmanager
+def interruptible() -> Iterator[None]:
+    """Inside `run`, have a signal to end interrupt this process, as it does any other command."""
+    numbers = [n for n in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(n) != signal.SIG_IGN]
+    before = {number: signal.signal(number, signal.default_int_handler) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 def git_version() -> str:

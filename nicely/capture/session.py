@@ -1,16 +1,15 @@
 """`nicely author`: run one session, then record its edits and every commit that it made."""
 
 import os
-import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from nicely.capture import journal, launcher, pending, snapshots
 from nicely.capture.flush import flush
-from nicely.capture.journal import SHELL, Session
-from nicely.git import worktrees
+from nicely.capture.journal import Session
+from nicely.capture.running import Launch
+from nicely.capture.stops import Attendant
 from nicely.git.repo import Repo
 from nicely.system.errors import NicelyError, Unavailable
 from nicely.system.text import count
@@ -25,14 +24,18 @@ class Authored:
     trouble: NicelyError | None = None
 
 
-def author(repo: Repo, harness: str, args: Sequence[str]) -> Authored:
+def author(
+    repo: Repo, harness: str, args: Sequence[str], attendant: Attendant | None = None
+) -> Authored:
     started, before = int(time.time()), _tips(repo)
     snapshots.install(repo)
     with launcher.launched(repo, harness) as path:
         try:
-            result = Authored(_run(repo, path, harness, args))
+            launch = Launch(repo, path, harness, args)
+            result = Authored(launch.run_attended(attendant) if attendant else launch.run())
         except NicelyError:
-            pending.discard(path)
+            if not attendant:  # or else an earlier run may have made commits
+                pending.discard(path)
             raise
         try:
             if not (repo.root or repo.git_dir).is_dir():  # the session removed its own worktree
@@ -66,26 +69,6 @@ def author(repo: Repo, harness: str, args: Sequence[str]) -> Authored:
     if result.unrecorded:
         result.exit_code = 3
     return result
-
-
-def _run(repo: Repo, path: Path, harness: str, args: Sequence[str]) -> int:
-    """Run the harness. `shell` has no tool hooks, so all of it counts as one command."""
-    launch, here = launcher.command(repo, path, harness, args), str(repo.root or repo.git_dir)
-    if harness != SHELL:
-        code = launcher.run(launch)
-        snapshots.take(repo, "stop", "", path.stem, here)
-        return code
-    (session,) = journal.read(path).sessions
-    existing, mentioned = (
-        set(worktrees.worktrees(repo).values()),
-        re.findall(r"/\S+", " ".join(args)),
-    )
-    snapshots.take(repo, "before", session.id, path.stem, here, " ".join(mentioned))
-    try:
-        return launcher.run(launch)
-    finally:
-        mentioned += map(str, set(worktrees.worktrees(repo).values()) - existing)
-        snapshots.take(repo, "after", session.id, path.stem, here, " ".join(mentioned))
 
 
 def _tips(repo: Repo) -> dict[str, str]:

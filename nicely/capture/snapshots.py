@@ -1,6 +1,7 @@
 """The snapshots that tool_hook.sh leaves in the clone: taking, reading and pruning them."""
 
 import contextlib
+import itertools
 import json
 import os
 import re
@@ -112,7 +113,7 @@ def commands(repo: Repo, harness: str, launch: str = "") -> dict[str, str]:
     there could find a script that the agent had put in the work tree.
     """
     find = f"f={shlex.quote(str(script(repo)))}"
-    if project := not launch and harnesses.PROJECT_VARIABLES.get(harness):  # the clone may move
+    if project := not launch and harnesses.get(harness).signs.project:  # the clone may move
         find += f'; [ -f "$f" ] || f=${project}/.git/nicely/{script(repo).name}'
     arguments = {kind: shlex.join([harness, kind, launch]) for kind in KINDS}
     return {
@@ -121,14 +122,29 @@ def commands(repo: Repo, harness: str, launch: str = "") -> dict[str, str]:
     }
 
 
-def take(repo: Repo, kind: str, session: str, launch: str, where: str, command: str = "") -> None:
+def take(
+    repo: Repo, kind: str, session: str, launch: str, where: str, command: str = ""
+) -> Event | None:
     """Take a snapshot on behalf of a launch, as a harness's hook does around a shell command."""
     payload = {"session_id": session, "cwd": where, "command": command}
-    subprocess.run(
+    with subprocess.Popen(
         ["/bin/sh", "-c", commands(repo, "shell", launch)[kind]],
-        input=json.dumps(payload, ensure_ascii=False).encode(errors="surrogateescape"),
+        stdin=subprocess.PIPE,
         cwd=where if os.path.isdir(where) else repo.common_dir,
-    )
+    ) as hook:
+        hook.communicate(json.dumps(payload, ensure_ascii=False).encode(errors="surrogateescape"))
+    return of_process(repo, hook.pid, launch)
+
+
+def of_process(repo: Repo, process: int, launch: str) -> Event | None:
+    """Return the event that a hook has just left, under the first free number from its ID."""
+    files = []
+    with contextlib.suppress(FileNotFoundError):
+        for number in itertools.count(process):
+            path = folder(repo) / "events" / str(number)
+            files.append(EventFile(path.stat().st_mtime_ns, number, str(path)))
+    events = (event for file in sorted(files, reverse=True) if (event := read(file)))
+    return next((event for event in events if event.launch == launch), None)
 
 
 def are_due(repo: Repo, however_few: bool = False) -> bool:

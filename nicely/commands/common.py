@@ -1,6 +1,7 @@
 """What the commands share: options, help examples, and opening the repository."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -35,6 +36,7 @@ Budget = Annotated[
 Timeout = Annotated[
     float, typer.Option(metavar="SECONDS", min=0.1, help="End a review after this long.")
 ]
+Yes = Annotated[bool, typer.Option("--yes", help="Agree to a review of many parts without asking.")]
 TrailingCommand = Annotated[
     list[str] | None, typer.Argument(metavar="[-- COMMAND]", show_default=False)
 ]
@@ -72,6 +74,15 @@ def reviewer_and_command(
     """Return both. In `review -- COMMAND` the parser takes the first word for the harness."""
     words = [*filter(None, [harness]), *(command or [])]
     return (None, words) if words and words == after_dashes() else (harness, command or [])
+
+
+def agreement(yes: bool, *, may_ask: bool) -> Callable[[str], bool]:
+    """Return what agrees to a large review, or not."""
+
+    def agree(cost: str) -> bool:
+        return yes or (may_ask and sys.stdin.isatty() and typer.confirm(f"{cost} Go on?", err=True))
+
+    return agree
 
 
 def save(file: Path, data: bytes) -> None:

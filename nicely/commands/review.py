@@ -2,6 +2,7 @@
 
 import json as jsonlib
 import sys
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -17,9 +18,11 @@ from nicely.commands.common import (
     Take,
     Timeout,
     TrailingCommand,
+    Yes,
     example,
     opened,
 )
+from nicely.system import limits
 from nicely.system.errors import UsageError
 from nicely.system.text import count, one_line, short
 from nicely.ui import output
@@ -58,6 +61,10 @@ def review(
     ] = None,
     pull: PullNumber = None,
     post: Annotated[bool, typer.Option("--post", help="Publish to the pull request.")] = False,
+    note: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Tell the reviewer what the change is for.")
+    ] = None,
+    yes: Yes = False,
     json: Json = False,
 ) -> int:
     """Have a fresh, read-only session review this round.
@@ -68,6 +75,9 @@ def review(
         raise UsageError("usage", "--post needs --pr, and refuses --dry-run and --base.")
     if commit and pull:
         raise UsageError("usage", "Give --commit or --pr, not both.")
+    if len(note or "") > limits.NOTE_TO_A_REVIEWER:
+        raise UsageError("usage", f"--note takes at most {limits.show(limits.NOTE_TO_A_REVIEWER)}.")
+    from nicely import harnesses
     from nicely.check.host import Host
     from nicely.check.report import check_even_offline
     from nicely.check.snapshot import Question
@@ -80,6 +90,9 @@ def review(
     options = ReviewOptions(
         harness, command, person, model, budget_usd, timeout, again, dry_run, base, take=take
     )
+    options = replace(options, note=note, agree=common.agreement(yes, may_ask=True))
+    if not (dry_run or command or harness == "shell"):
+        harnesses.require_network()
     host = Host(opened())
     if post and pull:
         from nicely.pulls.post import review_and_post
@@ -87,6 +100,8 @@ def review(
         result = review_and_post(host, pull, options, output.progress)
     else:
         first = check_even_offline(host, Question(commit, pull=pull))
+        if pull is None and host.repo.dirty():
+            first = first.noting("Uncommitted changes are not part of this review.")
         result = pipeline.review(first, options, output.progress)
     if json:
         kept = {"report": result.folder and str(result.folder), "posted": result.posted}
@@ -114,6 +129,7 @@ def _tell_needless(result: "Result") -> None:
 
 
 def _tell(result: "Result") -> None:
+    from nicely.review.report import REJECTED
     from nicely.ui import remedies, reports, verdicts
 
     assert result.signed
@@ -128,26 +144,30 @@ def _tell(result: "Result") -> None:
     say(GOOD if state == "approved" else BAD, (titles.get(state, "No review"), "bold"), f": {span}")
     for flaw in flaws:
         say("  ", (flaw.rule, "red"), f"  {flaw.message}")
-    verdicts.paragraph(review.answer.summary, 2)
+    answer = result.answer
+    verdicts.paragraph(answer.summary, 2)
     still_open = {t.id: t.finding for t in verdict.open_findings if t.finding}
-    for id, found in (still_open | {found.id: found for found in review.answer.findings}).items():
+    for id, found in (still_open | {found.id: found for found in answer.findings}).items():
         say()
         verdicts.finding(id, found, "required" if id in still_open else "optional")
     say()
-    for ruling in review.answer.rulings:
+    for ruling in answer.rulings:
         verdicts.table([(ruling.kind, f"{ruling.id} {ruling.ruling}: {one_line(ruling.reason)}")])
         if ruling.ruling == "resolved" and ruling.id in still_open and not flaws:
             why = "Still open: until the code changes, only the key that raised it can resolve it."
             say(" " * 14, why)
+    rejected = result.folder and result.folder / REJECTED
     reused = "nothing: this head was reviewed already (--again repeats it)"
     verdicts.table(
         [
             ("reviewer", verdicts.session(review.harness, review.session)),
+            ("parts", review.part_of and f"{review.part_of.of}, each read by a session of its own"),
             ("rests on", len(review.chain) and f"{count(len(review.chain), 'round')} that passed"),
             *reports.unread([review]),
             ("dropped", review.dropped and count(review.dropped, "invalid item")),
-            ("cost", reused if result.reused else reports.spent(review.cost)),
+            ("cost", reused if result.reused else reports.spent(result.spend)),
             ("report", result.folder and result.folder / "review.md"),
+            ("its answer", rejected and rejected.exists() and rejected),
             ("posted", result.posted),
         ]
     )

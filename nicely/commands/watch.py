@@ -15,6 +15,7 @@ from nicely.commands.common import (
     Take,
     Timeout,
     TrailingCommand,
+    Yes,
     example,
     opened,
 )
@@ -47,6 +48,7 @@ def watch(
     model: Model = None,
     budget_usd: Budget = None,
     timeout: Timeout = 1800,
+    yes: Yes = False,
     json: Json = False,
 ) -> int:
     """Review each new pull request, and each new head."""
@@ -58,7 +60,16 @@ def watch(
         raise UsageError("usage", "--json prints one object, so it needs --once.")
     harness, command = common.reviewer_and_command(harness, command)
     host = Host(opened())
-    options = ReviewOptions(harness, command, None, model, budget_usd, timeout, take=take)
+    options = ReviewOptions(
+        harness,
+        command,
+        None,
+        model,
+        budget_usd,
+        timeout,
+        take=take,
+        agree=common.agreement(yes, may_ask=False),
+    )
     watcher = Watcher(
         host, Plan(options, post, forks, daily_reviews, daily_budget_usd, pull), output.progress
     )

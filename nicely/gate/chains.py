@@ -70,7 +70,7 @@ def next_paths(case: Case) -> set[str]:
 
 def shortfalls(case: Case, round: ReviewedRound) -> Iterator[Flaw]:
     """Yield what a round lacks, beyond the one review that `review-missing` is about."""
-    lacks, given = round.lacks, len({signed.receipt.session for signed in round.reviews})
+    lacks, given = round.lacks, _how_many(round.reviews)
     if lacks.reviews and lacks.asked_by:
         wanted = count(lacks.reviews + given, "review")
         message = f"{lacks.asked_by} needs {wanted} by different sessions, and has {given}."
@@ -158,7 +158,7 @@ def _counted(
     reviews = [signed for signed, found in usable if not found]
     signers, reviewers = {signed.receipt.key for signed, _ in usable}, case.policy.reviewers
     lacks = Needs(
-        max(0, needs.reviews - len({signed.receipt.session for signed in reviews})),
+        max(0, needs.reviews - _how_many(reviews)),
         needs.asked_by,
         [
             (owners, path)
@@ -167,6 +167,12 @@ def _counted(
         ],
     )
     return ReviewedRound(base, head, reviews, lacks)
+
+
+def _how_many(reviews: Iterable[Signed[Review]]) -> int:
+    """Count the reviews by different sessions. All the parts of one count once."""
+    receipts = (signed.receipt for signed in reviews)
+    return len({each.part_of.attempt if each.part_of else each.session for each in receipts})
 
 
 def _flaws_at(case: Case, review: Review) -> list[Flaw]:

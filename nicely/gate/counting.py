@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from nicely.gate import replay
 from nicely.gate.case import Case
+from nicely.receipts.lines import Signed
 from nicely.receipts.types import Decision, Review
 from nicely.system.text import short
 
@@ -31,12 +32,55 @@ def flaws(case: Case, review: Review) -> list[Flaw]:
 def may_rule(case: Case, review: Review) -> bool:
     """Return whether it counted at its own head, which a later commit or rebase does not undo."""
     return (review.base == case.round.base or not review.base_named) and all(
-        flaw.field == "excerpt" for flaw in lasting_flaws(case, review)
+        flaw.field == "excerpt" for flaw in _own_flaws(case, review)
     )
 
 
 def lasting_flaws(case: Case, review: Review) -> Iterator[Flaw]:
     """Yield the flaws that do not depend on which head is judged."""
+    yield from _own_flaws(case, review)
+    if review.circumstances and review.circumstances.part is not None:
+        yield from _parts_missing(case, review)
+
+
+def earlier_parts(case: Case, review: Review) -> list[Signed[Review]]:
+    """Return the other parts of a review, as its receipt saw them: the latest sound one of each."""
+    found: dict[int, Signed[Review]] = {}
+    at_head = case.evidence.reviews_at(review.commit) if review.part_of else ()
+    for signed in sorted(at_head, key=lambda signed: len(signed.receipt.saw)):
+        other, place = signed.receipt, signed.receipt.part_of
+        is_sibling = signed.id in review.saw and _attempt(other) == _attempt(review)
+        if place and is_sibling and place != review.part_of and is_sound_part(case, other):
+            found[place.number] = signed
+    return [found[number] for number in sorted(found)]
+
+
+def is_sound_part(case: Case, part: Review) -> bool:
+    """Return whether it can serve as a part. One key signs all, so `distinct_keys` is left out."""
+    return all(flaw.still_an_owner for flaw in _own_flaws(case, part))
+
+
+def _attempt(review: Review) -> object:
+    place = review.part_of
+    return place and (place.attempt, place.diff, place.of, review.key, review.start, review.tree)
+
+
+def _parts_missing(case: Case, review: Review) -> Iterator[Flaw]:
+    """A part stands for the whole review if it saw all the others, and they cover every path."""
+    parts = [review, *(signed.receipt for signed in earlier_parts(case, review))]
+    said, place = review.circumstances, review.part_of
+    numbers = {part.part_of.number for part in parts if part.part_of and part.completed}
+    listed = (part.circumstances.part or () for part in parts if part.circumstances)
+    if place is None or not (said and said.changed):
+        yield Flaw("review-incomplete", "part", "The review covers only a part of the round.")
+    elif len(numbers) != place.of or max(numbers) != place.of:
+        message = f"{len(numbers)} of the review's {place.of} parts are done."
+        yield Flaw("review-incomplete", "part", message)
+    elif left := set(said.changed.listed).difference(*listed):
+        yield Flaw("review-incomplete", "part", f"No part of the review covers {min(left)}.")
+
+
+def _own_flaws(case: Case, review: Review) -> Iterator[Flaw]:
     if review.excerpt_of:
         yield Flaw("review-incomplete", "excerpt", "Only an excerpt of the review is published.")
     yield from review_stale(case, review)
@@ -79,8 +123,6 @@ def review_incomplete(review: Review) -> Iterator[Flaw]:
     elif skipped or not review.rubrics:
         message = f"The review gave no verdict on: {', '.join(sorted(skipped)) or 'anything'}."
         yield Flaw("review-incomplete", "verdicts", message)
-    elif review.circumstances and review.circumstances.part is not None:
-        yield Flaw("review-incomplete", "part", "The review covers only a part of the round.")
     if review.source != "startup":
         message = f"The reviewer was not a fresh root session: it started as `{review.source}`."
         yield Flaw("review-incomplete", "source", message)

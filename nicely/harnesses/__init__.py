@@ -1,41 +1,24 @@
-"""A harness is a coding agent that nicely can record. Each has a module, loaded on demand."""
+"""A harness is a coding agent that nicely can record. Each has a descriptor, loaded on demand."""
 
 import importlib
+import os
 import re
+from functools import cache
+from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
 from nicely.system import secrets
-from nicely.system.errors import UsageError
+from nicely.system.errors import Unavailable, UsageError
 
 if TYPE_CHECKING:
-    from nicely.harnesses.base import AuthorHarness, ReviewerHarness
+    from nicely.harnesses.base import AuthorHarness, ReviewerHarness, Signs
 
-NAMES = ("claude", "codex", "gemini", "copilot")
+NAMES = tuple(sorted(file.stem for file in Path(__file__).parent.glob("descriptors/[a-z]*.py")))
 
-SESSION_VARIABLES = {
-    "claude": "CLAUDE_CODE_SESSION_ID",
-    "codex": "CODEX_SESSION_ID",
-    "gemini": "GEMINI_SESSION_ID",
-    "copilot": "COPILOT_AGENT_SESSION_ID",
-}
-"""Each holds the session's ID in a harness's shell commands. Gemini CLI gives it to hooks only."""
-
-PROJECT_VARIABLES = {"claude": "CLAUDE_PROJECT_DIR"}
-"""Each tells a hook where its session began. The others must be trusted anew if that moves."""
-
-NAMELESS = {"gemini": "GEMINI_CLI"}
-"""Each shows that a shell command is that harness's, where no variable names the session."""
-
-AGENT_MARKERS = (
-    *SESSION_VARIABLES.values(),
+# Agents that nicely cannot record, whose commits are still not a person's.
+_OTHER_AGENTS = (
     "AI_AGENT",
-    "CLAUDECODE",
-    "CODEX_THREAD_ID",
-    "CODEX_SANDBOX",
-    *NAMELESS.values(),
-    "COPILOT_CLI",
-    # Agents that nicely cannot record, whose commits are still not a person's.
     "AMP_CURRENT_THREAD_ID",
     "ANTIGRAVITY_AGENT",
     "AUGMENT_AGENT",
@@ -43,29 +26,8 @@ AGENT_MARKERS = (
     "COPILOT_AGENT",
     "CURSOR_AGENT",
     "GOOSE_TERMINAL",
-    "OPENCODE",
     "QWEN_CODE",
 )
-"""Any of these in a shell command's environment shows that an agent ran it."""
-
-INHERITED = re.compile(
-    "(?:"
-    + "|".join(AGENT_MARKERS)
-    + r"|CLAUDE_(?:PID|EFFORT|ENV_FILE|PROJECT_DIR|PLUGIN_(?:ROOT|DATA))"
-    r"|CLAUDE_CODE_(?:(?:SESSION|CHILD|MESSAGING|STARTER)_.*|ENTRYPOINT|EXECPATH|SSE_PORT)"
-    r"|CLAUDE_CODE_(?:SIMPLE|SAFE_MODE)"
-    r"|CODEX_(?:TOOL_CALL_ID|CI|VERSION|SANDBOX_.*|PERMISSION_PROFILE)"
-    r"|GEMINI_(?:CWD|PROJECT_DIR|PLANS_DIR|CLI_(?:IDE_.*|IN_SHELL|NO_RELAUNCH|WORKTREE_HANDLED))"
-    r"|COPILOT_(?:PROJECT_DIR|HOOK_DIR|PLUGIN_(?:ROOT|DATA)|CLI_(?:BINARY|RESOLVED)_.*)"
-    r")\Z"
-)
-"""This matches what a session leaks to its children, but not logins or provider settings."""
-
-
-def environment_for_others() -> dict[str, str]:
-    """Return the environment for a reviewer or a check command: no token, key or outer session."""
-    inherited = secrets.scrubbed_environment().items()
-    return {name: value for name, value in inherited if not INHERITED.match(name)}
 
 
 def get(name: str) -> "AuthorHarness":
@@ -79,8 +41,48 @@ def reviewer(name: str) -> "ReviewerHarness | None":
     return harness
 
 
+@cache
+def signs() -> dict[str, "Signs"]:
+    """Return what each harness leaves in the environment of its commands."""
+    return {name: get(name).signs for name in NAMES}
+
+
+def agent_markers() -> list[str]:
+    """Return the variables that show, in a command's environment, that an agent ran it."""
+    own = (name for each in signs().values() for name in (each.session, *each.markers))
+    return [*own, *_OTHER_AGENTS]
+
+
+def is_inherited(variable: str) -> bool:
+    """Return whether a session leaks it to its children. Logins and providers' settings are not."""
+    return bool(_inherited().fullmatch(variable))
+
+
+def environment_for_others() -> dict[str, str]:
+    """Return the environment for a reviewer or a check command: no token, key or outer session."""
+    scrubbed = secrets.scrubbed_environment()
+    return {name: value for name, value in scrubbed.items() if not is_inherited(name)}
+
+
+def require_network() -> None:
+    """Refuse to start a harness inside a sandbox from which it could not reach its model."""
+    if os.environ.get("CODEX_SANDBOX_NETWORK_DISABLED") == "1":
+        raise Unavailable(
+            "sandboxed",
+            "Codex's sandbox has no network, so no review can run inside it. Run this with "
+            "escalated permissions, or in another terminal. `nicely author codex --until-finished` "
+            "has each review run outside the sandbox.",
+            "nicely review",
+        )
+
+
+@cache
+def _inherited() -> re.Pattern[str]:
+    return re.compile("|".join([*agent_markers(), *(each.inherited for each in signs().values())]))
+
+
 def _module(name: str) -> ModuleType:
     if name not in NAMES:
         known = ", ".join(NAMES)
         raise UsageError("unknown-harness", f"{name!r} is not a harness. Use {known} or shell.")
-    return importlib.import_module(f"{__name__}.{name}")
+    return importlib.import_module(f"{__name__}.descriptors.{name}")

@@ -31,6 +31,29 @@ class Hooks:
     start: str
     tools: Mapping[str, str] = field(default_factory=dict)
     """These are for `before` and `after` each tool that can write, and for a turn's `stop`."""
+    ask: str | None = None
+    """This stands in for `stop`. It may wait for a review, and then print what to do next."""
+
+
+@dataclass(frozen=True)
+class Signs:
+    """These variables are what a harness leaves in the environment of its commands."""
+
+    session: str
+    """This one holds the session's ID."""
+    markers: Sequence[str]
+    """Each of these shows that the harness ran the command."""
+    inherited: str
+    """This pattern matches the others that must not reach a session which that command starts."""
+    nameless: str | None = None
+    """This is the marker to go by, where the session's ID is given to hooks only."""
+    project: str | None = None
+    """This one tells a hook where its session began. Without it, a clone that moves loses hooks."""
+    version: tuple[str, str] | None = None
+    """This is a variable, and a pattern that finds the three numbers of the version in it.
+
+    An editor runs a copy of such a harness, which need not be the one on PATH.
+    """
 
 
 @dataclass(frozen=True)
@@ -43,6 +66,8 @@ class Events:
     stop: str
     writing_tools: str
     """This matches the tools that can change a file. No hook runs for the others."""
+    waiting: Mapping[str, int]
+    """These fields let a hook run for a day, so that it can wait for a review."""
 
 
 @dataclass(frozen=True)
@@ -92,15 +117,17 @@ class ProjectHooks:
     """Project hooks are declared in one repository, for sessions without the launcher."""
 
     path: str
-    """This is the path of a JSON file, relative to the work tree."""
-    settings: dict[str, Any]
-    """These settings are merged into that file, with lists appended."""
+    """This is the path of a JSON file or a plugin, relative to the work tree."""
+    settings: dict[str, Any] | str
+    """Settings are merged into that file, with lists appended. A plugin's text is all of it."""
     advice: str | None
     """This says what the user must do before the harness will run the hooks."""
 
 
 class AuthorHarness(Protocol):
     """An author harness runs sessions whose commits nicely records. Every harness is one."""
+
+    signs: Signs
 
     def version(self) -> str:
         """Return the installed version. Raise `Unavailable`, with a fix, if absent or too old."""
@@ -114,14 +141,22 @@ class AuthorHarness(Protocol):
 
     def project_hooks(self, hooks: Hooks) -> ProjectHooks: ...
 
+    def briefing(self, text: str) -> dict[str, Any]:
+        """Return what a start hook prints to put that text before the agent."""
+
+    def resume(self, args: Sequence[str], session: str, text: str) -> list[str] | None:
+        """Return the arguments that go on with a session, if no stop hook could hold it."""
+
 
 class ReviewerHarness(Protocol):
     """A reviewer harness can be isolated from the checkout that it reviews."""
 
     enforces_budget: bool
     program: Program
-    key_variable: str
+    key_variable: str | None
     """This variable holds the key with which the harness logs in where nobody is present."""
+    reads_by_commands: bool
+    """The harness has no tool that only reads files."""
 
     def version(self) -> str:
         """Return the installed version. Raise `Unavailable`, with a fix, if absent or too old."""
@@ -133,3 +168,17 @@ class ReviewerHarness(Protocol):
         """Return a few words for a person about one line of a running review's stdout."""
 
     def outcome(self, job: ReviewJob, stdout: str, stderr: str, exit_code: int) -> Outcome: ...
+
+
+class Defaults:
+    """A descriptor inherits these, and overrides those in which its harness differs."""
+
+    enforces_budget = False
+    key_variable: str | None = None
+    reads_by_commands = False
+
+    def briefing(self, text: str) -> dict[str, Any]:
+        return {"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": text}}
+
+    def resume(self, args: Sequence[str], session: str, text: str) -> list[str] | None:
+        return None

@@ -1,14 +1,14 @@
 """Build the pieces of a command line that more than one harness needs."""
 
 import json
-import os
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from nicely.harnesses.base import Events, Hooks, ReviewJob
-from nicely.system.errors import Unavailable
+
+A_DAY = 24 * 3600
 
 
 def take_option(args: Sequence[str], *names: str) -> tuple[list[str], list[str]]:
@@ -49,14 +49,16 @@ def posix(hook: str) -> str:
     return shlex.join(["/bin/sh", "-c", hook])
 
 
-def declarations(events: Events, hooks: Hooks) -> Iterator[tuple[str, dict[str, str], str]]:
-    """Yield the event, the matcher if there is one, and the command of each hook."""
-    yield events.start, {}, hooks.start
+def declarations(
+    events: Events, hooks: Hooks
+) -> Iterator[tuple[str, dict[str, str], str, Mapping[str, int]]]:
+    """Yield the event, the matcher if there is one, the command and any time-out of each hook."""
+    yield events.start, {}, hooks.start, {}
     if hooks.tools:
         matcher = {"matcher": events.writing_tools}
-        yield events.before, matcher, hooks.tools["before"]
-        yield from ((event, matcher, hooks.tools["after"]) for event in events.after)
-        yield events.stop, {}, hooks.tools["stop"]
+        yield events.before, matcher, hooks.tools["before"], {}
+        yield from ((event, matcher, hooks.tools["after"], {}) for event in events.after)
+        yield events.stop, {}, hooks.ask or hooks.tools["stop"], events.waiting if hooks.ask else {}
 
 
 def declared(
@@ -65,8 +67,13 @@ def declared(
     """Return the hooks in the form that Claude Code, Codex and Gemini CLI share."""
     return {
         "hooks": {
-            event: [{**matcher, "hooks": [{"type": "command", "command": wrap(command), **fields}]}]
-            for event, matcher, command in declarations(events, hooks)
+            event: [
+                {
+                    **matcher,
+                    "hooks": [{"type": "command", "command": wrap(command), **fields, **wait}],
+                }
+            ]
+            for event, matcher, command, wait in declarations(events, hooks)
         }
     }
 
@@ -86,13 +93,3 @@ def empty_folder(parent: Path) -> Path:
 
 def model_option(job: ReviewJob) -> list[str]:
     return [f"--model={job.model}"] if job.model else []
-
-
-def require_network(harness: str) -> None:
-    if os.environ.get("CODEX_SANDBOX_NETWORK_DISABLED") == "1":
-        raise Unavailable(
-            "sandboxed",
-            "No reviewer can reach its model from inside Codex's sandbox. Run the review with "
-            "escalated permissions, or in another terminal.",
-            f"nicely review {harness}",
-        )

@@ -1,7 +1,9 @@
 """Read what a harness reports. Any field may be absent or of another type."""
 
 import json
+import math
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from nicely.harnesses.base import Start
@@ -66,6 +68,12 @@ def total(tables: list[Any], *keys: str) -> int | None:
     counts = [dig(one, key) for one in tables for key in keys]
     valid = [count for count in counts if type(count) is int and count >= 0]
     return sum(valid) if valid else None
+
+
+def price(parts: Iterable[object]) -> float | None:
+    """Return the sum of some prices. A harness reports zero for a model whose price it lacks."""
+    found = sum(part for part in parts if isinstance(part, int | float) and 0 < part < math.inf)
+    return found or None
 
 
 def activity(tool: str | None, arguments: object) -> str:

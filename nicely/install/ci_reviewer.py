@@ -24,9 +24,10 @@ _WHERE: dict[Kind, str] = {
 
 def enrolled(before: bytes, name: str, kind: Kind, project: str, notices: list[str]) -> bytes:
     """Return the policy with CI's key in it, and with that harness allowed to review."""
-    if name not in harnesses.NAMES or not (harness := harnesses.reviewer(name)):
-        able = ", ".join(filter(harnesses.reviewer, harnesses.NAMES))
-        raise UsageError("author-only", f"--ci-reviewer takes one of {able}.")
+    # The others work with many providers, so no one variable is their login.
+    able = {n: h for n in harnesses.NAMES if (h := harnesses.reviewer(n)) and h.key_variable}
+    if not (harness := able.get(name)):
+        raise UsageError("author-only", f"--ci-reviewer takes one of {', '.join(able)}.")
     current = policy.parse(before, "here")
     # Among the tokens, which no reviewer may read.
     file = (

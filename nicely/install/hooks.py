@@ -6,7 +6,7 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -32,7 +32,6 @@ EVENTS = (
     "pre-push",
 )
 _CONFIG_HOOKS_SINCE = (2, 54)
-_BUNDLED_WITH_EDITORS = ("claude", "codex")  # so they may run without being on PATH
 _MANAGERS = re.compile(rb"husky|git[ -]lfs|overcommit", re.I)
 _SHELL_SCRIPT = re.compile(rb"#![^\n]*\b(?:ba|da|z|k)?sh\b[^\n]*\n")
 _LEFTHOOK_FILES = "*lefthook-local.y*ml"
@@ -90,7 +89,7 @@ def lacking(repo: Repo) -> list[Path]:
         tree / declared.path
         for declared in _project_hooks(repo)
         for tree in worktrees(repo).values()
-        if _missing(declared, _settings(tree / declared.path) or {})
+        if _missing(declared, tree / declared.path)
     ]
 
 
@@ -181,7 +180,7 @@ def _add_to_hook_file(repo: Repo, event: str, undo: Undo, done: Installed) -> No
 def _project_hooks(repo: Repo) -> Iterator[ProjectHooks]:
     """Yield the hooks to declare for each harness that may run here."""
     for name in harnesses.NAMES:
-        if name in _BUNDLED_WITH_EDITORS or shutil.which(name):
+        if harnesses.get(name).signs.version or shutil.which(name):  # an editor may bring it
             hooks = Hooks(_find_and_call(f"start {name}"), snapshots.commands(repo, name))
             yield harnesses.get(name).project_hooks(hooks)
 
@@ -195,8 +194,11 @@ def _settings(file: Path) -> dict[str, Any] | None:
     return settings if isinstance(settings, dict) else None
 
 
-def _missing(declared: ProjectHooks, settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Return those of our hooks that the settings lack."""
+def _missing(declared: ProjectHooks, file: Path) -> dict[str, Any] | str:
+    """Return those of our hooks that the file lacks. For a plugin, that is all of it or nothing."""
+    if isinstance(declared.settings, str):
+        return "" if _content(file) == declared.settings.encode() else declared.settings
+    settings = _settings(file) or {}
     events = {
         event: groups
         for event, groups in declared.settings["hooks"].items()
@@ -210,23 +212,27 @@ def _add_project_hooks(
 ) -> None:
     file = tree / declared.path
     old, settings = _content(file), _settings(file)
-    if not (missing := _missing(declared, settings or {})):
+    if not (missing := _missing(declared, file)):
         return
-    if settings is None:
+    if settings is None and isinstance(missing, dict):
         why = "is not plain JSON"
     elif os.path.realpath(file) != str(tree.resolve() / declared.path):
         why = "is a link"
     elif Repo.open(tree).run("ls-files", "--", declared.path):
         why = "is tracked"
     else:
-        undo.write(file, styled(merged(settings, missing, append=True), old), settings=missing)
+        if isinstance(missing, str):
+            undo.write(file, missing.encode())
+        else:
+            both = merged(settings or {}, missing, append=True)
+            undo.write(file, styled(both, old), settings=missing)
         done.files.append(str(file))
         exclude, line = repo.common_dir / "info" / "exclude", f"/{declared.path}\n"
         if line.strip().encode() not in _content(exclude).splitlines():
             undo.write(exclude, line.encode() + _content(exclude), line=line)
         return
     where = f"{_shown(file, repo.work_tree())}, which {why} and was left alone"
-    done.by_hand.append((where, json.dumps(missing)))
+    done.by_hand.append((where, missing if isinstance(missing, str) else json.dumps(missing)))
 
 
 def _content(file: Path) -> bytes:

@@ -77,7 +77,7 @@ def how_to_require(kind: Kind, branch: str, context: str) -> str:
 
 def _workflow(kind: Kind, reviewer: str | None, values: Mapping[str, str]) -> str:
     text = templates.read(f"workflows/{kind}.yml")
-    if reviewer and (harness := harnesses.reviewer(reviewer)):
+    if reviewer and (harness := harnesses.reviewer(reviewer)) and harness.key_variable:
         text += templates.read(f"workflows/{kind}-review.yml")
         values = {
             **values,

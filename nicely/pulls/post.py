@@ -98,7 +98,7 @@ def _publish(first: Report, result: Result, publisher: str) -> Result:
     forge, said = host.forge, signed.receipt
     try:
         fresh = inline.unposted(
-            said.answer.findings, forge.inline_comments(pull.number), forge.whoami()
+            result.answer.findings, forge.inline_comments(pull.number), forge.whoami()
         )
         now = check(host, first.snapshot.question)
         target_tip = now.snapshot.fetched.target_tip or now.snapshot.target.tip

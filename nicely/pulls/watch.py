@@ -112,11 +112,10 @@ class Watcher:
         state = self._state
         try:
             result = self._counted_review(pull)
-            reasons = result.signed.receipt.shortfalls if result.signed else []
             if result.interrupted:
                 raise KeyboardInterrupt
             if result.error or result.state == "incomplete":
-                raise result.error or Unavailable("incomplete", " ".join(reasons))
+                raise result.error or result.failure
             lacks = bool(result.state == "approved" and result.verdict.problem("reviews-too-few"))
             if not lacks:
                 state.done[pull.number] = self._mark(result.verdict.head)
@@ -142,8 +141,8 @@ class Watcher:
             raise
         if result.reused:
             state.reviews -= 1
-        elif signed := result.signed:
-            state.usd += signed.receipt.cost.usd or 0
+        else:
+            state.usd += result.spend.priced_usd
         return result
 
     def _review(self, pull: Pull) -> Result:

@@ -169,7 +169,22 @@ class Paths(Strict):
 
     @staticmethod
     def of(paths: Collection[str]) -> "Paths":
-        return Paths(listed=[plain(p)[:300] for p in sorted(paths)[:_MOST_PATHS]], total=len(paths))
+        return Paths(listed=[*map(Paths.shown, sorted(paths)[:_MOST_PATHS])], total=len(paths))
+
+    @staticmethod
+    def shown(path: str) -> str:
+        """Return a path as a receipt lists it."""
+        return plain(path)[:300]
+
+
+class PartOf(Strict):
+    """Where one session's receipt stands in a review that was made in parts."""
+
+    attempt: ShortId
+    """What the parts of one review share. A second review of the same diff has another."""
+    diff: Digest
+    number: Annotated[int, Field(ge=1)]
+    of: Annotated[int, Field(ge=1)]
 
 
 class Circumstances(Strict):
@@ -194,7 +209,7 @@ class Circumstances(Strict):
     excluded: Paths
     unreadable: Paths
     part: list[str] | None
-    """The only paths that were shown, if the review covers just a part of its round."""
+    """The paths that it answers for, if it is one part of a review."""
     receipt_set: Sha | None
     changed: Paths | None = None
     """The paths that this round of the chain changes, which decide how many reviews it needs."""
@@ -300,6 +315,14 @@ class Review(Decision):
     def anchor(self, finding: str) -> list[str]:
         """Return the commits that one of its findings is about."""
         return [self.commits[place] for place in self.anchors.get(finding, ())] or self.commits
+
+    @cached_property
+    def part_of(self) -> PartOf | None:
+        """It stands under `extra`, since a reader that ignores it counts no part as a review."""
+        try:
+            return PartOf.model_validate(self.extra["part_of"]) if self.extra else None
+        except (KeyError, ValueError):
+            return None
 
     @cached_property
     def blocks(self) -> bool:

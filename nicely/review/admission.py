@@ -1,16 +1,22 @@
 """Who will review. Whatever is known to void a review is refused here, before it costs anything."""
 
+import contextlib
+from collections.abc import Iterator
+from dataclasses import replace
+
 from nicely import __version__, harnesses
 from nicely.capture import identity
 from nicely.capture.journal import SHELL, Session
 from nicely.check.report import Report
 from nicely.gate import counting, paths, rules
-from nicely.gate.case import Case
+from nicely.gate.case import Case, Round
+from nicely.gate.chains import ReviewedRound
 from nicely.gate.policy import FILE
-from nicely.gate.verdict import Action, Remedy
+from nicely.gate.standards import Policies
+from nicely.gate.verdict import Action, Remedy, Verdict
 from nicely.review.result import awaits_a_reviewer
 from nicely.review.reviewer import ReviewOptions
-from nicely.system.errors import Denied, Unavailable, UsageError
+from nicely.system.errors import Denied, NicelyError, Unavailable, UsageError
 from nicely.ui import remedies
 
 _WITH_A_COMMAND = "nicely review shell -- COMMAND"
@@ -20,7 +26,7 @@ def admit(report: Report, options: ReviewOptions, key: str) -> Session:
     """Return the reviewer. A harness's session ID is left for its start hook to report."""
     case = report.verdict.case
     another = remedies.command(rules.another_review(case), report.snapshot)
-    name = options.harness or (SHELL if options.command else _installed(case))
+    name = options.harness or (SHELL if options.command else _installed(case, options))
     harness = None if name == SHELL else harnesses.reviewer(name)
     if name != SHELL and options.command:
         raise UsageError("usage", f"Only the `shell` reviewer takes a command; {name} does not.")
@@ -49,6 +55,23 @@ def admit(report: Report, options: ReviewOptions, key: str) -> Session:
         message = "With no command, `shell` asks a person, and that needs a terminal."
         raise UsageError("no-terminal", message, _WITH_A_COMMAND)
     return _shell(report, options)
+
+
+def admit_for_later(report: Report, options: ReviewOptions, key: str) -> None:
+    """Raise what would refuse every review of commits that are still to be made."""
+    head, case = report.verdict.head, report.verdict.case
+    today = Policies(case.history).in_force(report.snapshot.target.trunk) or case.round.standards
+    empty = Case(case.evidence, Round(None, head, "", [], today, today.policy))
+    verdict = Verdict(head, empty, [], rounds=[ReviewedRound(head, head, [])])
+    admit(replace(report, verdict=verdict), options, key)
+
+
+def others(report: Report, options: ReviewOptions, key: str, first: Session) -> Iterator[Session]:
+    """Yield the other harnesses that could review in the place of `first`, best first."""
+    for name in counting.best_harnesses(report.verdict.case):
+        if name not in (first.harness, SHELL):
+            with contextlib.suppress(NicelyError):
+                yield admit(report, replace(options, harness=name), key)
 
 
 def _not_enrolled(report: Report, key: str) -> Denied:
@@ -112,14 +135,17 @@ def _shell(report: Report, options: ReviewOptions) -> Session:
     return Session(worst.id, SHELL, __version__, worst.source)
 
 
-def _installed(case: Case) -> str:
+def _installed(case: Case, options: ReviewOptions) -> str:
     """Return the best of the allowed harnesses that can review on this machine."""
     refusals: list[Unavailable] = []
-    for name in counting.best_harnesses(case):
+    known = (name for name in counting.best_harnesses(case) if name in harnesses.NAMES)
+    able = {name: harness for name in known if (harness := harnesses.reviewer(name))}
+    for name in sorted(
+        able, key=lambda n: bool(options.budget_usd and not able[n].enforces_budget)
+    ):
         try:
-            harness = harnesses.reviewer(name) if name in harnesses.NAMES else None
-            if harness and harness.version():
-                return name
+            able[name].version()
+            return name
         except Unavailable as error:
             refusals.append(error)
     if refusals and SHELL not in case.policy.harnesses:

@@ -1,7 +1,7 @@
 """A reviewer's answer is hostile input. Whatever is dropped from it can never approve."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,8 +11,8 @@ from nicely.receipts.types import Answer, Finding, RubricVerdict, Ruling
 from nicely.system import limits
 from nicely.system.text import one_line, plain
 
-_FENCED = re.compile(r"^[ \t]*```(?:json)?[ \t]*\r?\n(.*)^[ \t]*```[ \t]*\r?$", re.M | re.S | re.I)
 _CONFIDENCE = {"high": 0.9, "medium": 0.6, "low": 0.3}
+_SURELY_PERCENT = 11  # a lower number may be out of five or ten
 _FIELDS = ("summary", "verdicts", "findings", "rulings")
 
 
@@ -36,8 +36,11 @@ class Checked:
         )
 
 
-def schema(rubrics: Sequence[str]) -> dict[str, Any]:
-    """In the subset that strict structured output allows: every field required, none extra."""
+def schema(rubrics: Sequence[str], open_items: Collection[str] = ()) -> dict[str, Any]:
+    """Return the answer's schema, which forbids what `check` would reject, as far as one can.
+
+    It keeps to what strict structured output allows: every field required, and none extra.
+    """
 
     def record(**fields: object) -> dict[str, Any]:
         closed = {"required": list(fields), "additionalProperties": False}
@@ -55,14 +58,19 @@ def schema(rubrics: Sequence[str]) -> dict[str, Any]:
         verdicts=listing(rubric=choice(*rubrics), verdict=choice("approve", "block")),
         findings=listing(
             rubric=choice(*rubrics),
-            path={"type": ["string", "null"]},
-            line={"type": ["integer", "null"]},
+            path={"type": ["string", "null"], "pattern": r"^[^/\\]"},
+            line={"type": ["integer", "null"], "minimum": 1, "maximum": 2**31},
             required={"type": "boolean"},
-            confidence={"type": "number"},
-            title=text,
+            confidence={"type": "number", "minimum": 0, "maximum": 1},
+            title={"type": "string", "pattern": r"\S"},
             detail=text,
         ),
-        rulings=listing(id=text, ruling=choice("resolved", "stands"), reason=text),
+        rulings=listing(
+            id=choice(*open_items) if open_items else text,
+            ruling=choice("resolved", "stands"),
+            reason=text,
+        )
+        | {"maxItems": len(open_items)},
     )
 
 
@@ -84,12 +92,11 @@ def _document(text: str) -> object:
     text = text.removeprefix("\ufeff").strip()
     if not text:
         raise ValueError("it is empty")
-    if text.count("```") <= 1000 and not text.startswith("{") and (fenced := _FENCED.search(text)):
-        if re.search(
-            r'[{}]|```|"(verdict|required)"', text[: fenced.start()] + text[fenced.end() :]
-        ):
+    # A sentence, a banner or a fence may stand around the object, if it holds nothing like one.
+    if 0 <= (start := text.find("{")) < (end := text.rfind("}") + 1):
+        if re.search(r'[{}]|"(verdict|required)"', text[:start] + text[end:]):
             raise ValueError("it holds more than one answer")
-        text = fenced[1]
+        text = text[start:end]
     try:
         return strict.loads(text)
     except ValueError as error:
@@ -182,6 +189,10 @@ class _Checker:
         fields["rubric"] = self._rubric(fields)
         if isinstance(confidence := _word(fields.get("confidence")), str):
             fields["confidence"] = _CONFIDENCE.get(confidence, confidence)
+        elif isinstance(confidence, int | float) and _SURELY_PERCENT <= confidence <= 100:
+            fields["confidence"] = confidence / 100
+        if type(fields.get("line")) is int and fields["line"] == 0:
+            fields["line"] = None
         if isinstance(path := fields.get("path"), str):
             fields["path"] = inside_repository(self._redact(path)) if path else None
         for name, tidy in (("title", one_line), ("detail", plain)):

@@ -1,7 +1,7 @@
 """`nicely contest`: dispute a finding. The gate holds until a review rules on it."""
 
 from nicely.check.host import Host
-from nicely.check.report import check
+from nicely.check.report import check_again, check_even_offline
 from nicely.check.snapshot import Question
 from nicely.gate import rules
 from nicely.git.repo import Repo
@@ -21,7 +21,8 @@ def contest(repo: Repo, finding: str, text: str) -> tuple[Signed[Contest], str]:
     if not 0 < len(text) <= limits.CONTEST:
         message = f"Give a reason of at most {limits.show(limits.CONTEST)} with -m."
         raise UsageError("usage", message)
-    report, prefix = check(Host(repo), Question(), afresh=True), finding.strip().lower()
+    report = check_again(check_even_offline(Host(repo), Question()).snapshot, afresh=True)
+    prefix = finding.strip().lower()
     case = report.verdict.case
     matches = [id for id in report.verdict.findings if len(prefix) >= 4 and id.startswith(prefix)]
     if len(matches) != 1:

@@ -1,9 +1,12 @@
 """The diffs that a reviewer reads. No setting or attribute hides a change from them."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from nicely.check.history import GitHistory
 from nicely.gate.history import File
@@ -18,6 +21,12 @@ _DIFF_TREE = ("-c", "core.quotePath=false", "diff-tree", "-r", "--ignore-submodu
 _SUBMODULE = 0o160000
 _CONTROL = bytes(set(range(32)) - set(b"\t\n\f\r\x1b"))
 _SAMPLE = 8000  # how much of a file Git looks at to call it binary
+
+
+class FilePatch(NamedTuple):
+    paths: Sequence[str]
+    """Two for a rename."""
+    text: bytes
 
 
 @dataclass(frozen=True)
@@ -79,6 +88,34 @@ def write(material: Material, checkout: Path, folder: Path) -> None:
         diff(BRANCH, "-p", "-M", material.branch.old, material.branch.new, "--", *paths)
     if material.seen:
         diff(SINCE, "-p", "-M", material.seen, "HEAD", "--", *paths)
+
+
+def shows_only_news(material: Material, folder: Path) -> bool:
+    """Return whether a prompt shows just what changed since the last review, as that is less."""
+    return bool(material.seen) and (folder / SINCE).stat().st_size < (folder / DIFF).stat().st_size
+
+
+def to_show(material: Material, folder: Path) -> Path:
+    """Return the diff that is put into a prompt."""
+    return folder / (SINCE if shows_only_news(material, folder) else DIFF)
+
+
+def patches(material: Material, checkout: Path, folder: Path) -> list[FilePatch]:
+    """Return that diff, file by file."""
+    trees = material.diff[:2]
+    if material.seen and shows_only_news(material, folder):
+        trees = material.seen, "HEAD"
+    listing = ("--name-status", "-z", "-M", *trees, "--", *_pathspecs(material.exclude))
+    fields = iter(os.fsdecode(git(*_DIFF_TREE, *listing, cwd=checkout, env=ISOLATED)).split("\0"))
+    texts = iter(re.split(rb"(?m)^(?=diff --git )", to_show(material, folder).read_bytes())[1:])
+    found = [
+        # Git shows a change of type as a deletion and an addition.
+        FilePatch(
+            [*islice(fields, 1 + (kind[0] == "R"))], b"".join(islice(texts, 1 + (kind == "T")))
+        )
+        for kind in filter(None, fields)
+    ]
+    return found + [FilePatch([], text) for text in texts]
 
 
 def _obstacle(history: GitHistory, file: File | None) -> str | None:

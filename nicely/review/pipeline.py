@@ -1,34 +1,33 @@
 """The one way in which a review happens: refuse early, take the lock, ask, validate, sign, file."""
 
-import time
 from dataclasses import replace
-from functools import cache
 
-from nicely import __version__
-from nicely.capture.journal import Session
+from nicely.capture.journal import SHELL, Session
 from nicely.check import fork_receipts, snapshot
 from nicely.check.report import Report, check, check_again
 from nicely.check.snapshot import Snapshot
-from nicely.gate import filing, replay, rules
+from nicely.gate import replay, rules
 from nicely.gate.changes import changed_lines, own_changes
-from nicely.gate.verdict import Action
-from nicely.receipts import lines
-from nicely.receipts.types import Cost, Paths, Review, digest
-from nicely.review import admission, answer, lock, report, request, reviewer, unfiled
+from nicely.gate.policy import FILE
+from nicely.gate.verdict import Action, Remedy
+from nicely.receipts.types import digest
+from nicely.review import admission, lock, material, parts, report, request, reviewer
+from nicely.review.parts import Part
 from nicely.review.process import Supervision
 from nicely.review.request import Request
 from nicely.review.result import Result, awaits_a_reviewer
-from nicely.review.reviewer import ReviewerOutput, ReviewOptions
+from nicely.review.reviewer import ReviewOptions, Workplace
+from nicely.review.runs import Runs
 from nicely.store import signing
-from nicely.system import Progress, limits, secrets
+from nicely.system import Progress, limits
 from nicely.system.errors import Denied, Unavailable, UsageError
-from nicely.system.text import count, one_line, short
+from nicely.system.text import bytes_in_words, count, short
 from nicely.ui import remedies
 
 
 def review(first: Report, options: ReviewOptions, progress: Progress) -> Result:
     """Review the head of a report that was just made, unless no review is lacking."""
-    pull, notices, base_named = first.snapshot.pull, [*first.notices], False
+    notices, base_named = [*first.notices], False
     if not options.dry_run:
         fork_receipts.keep(first)
     if options.base:
@@ -46,8 +45,6 @@ def review(first: Report, options: ReviewOptions, progress: Progress) -> Result:
         fix = remedies.command(unrecorded.remedy, first.snapshot)
         notices.append(f"Some commits are unrecorded, so the round also needs `{fix}`.")
         progress(notices[-1])
-    if pull is None and first.snapshot.repo.dirty():
-        notices.append("Uncommitted changes are not part of this review.")
     result = replace(_review(first, base_named, options, progress), notices=notices)
     return replace(result, folder=report.keep(result))
 
@@ -62,9 +59,10 @@ def _review(first: Report, base_named: bool, options: ReviewOptions, progress: P
         return Result(first, first.verdict.review if first.verdict.counts else None, reused=True)
     signer = signing.signer()
     who = admission.admit(first, options, signer.key)
+    others = admission.others(first, options, signer.key, who)
     name = f"pull request {frozen.pull.number}" if frozen.pull else repo.branch() or frozen.head
     name = name if frozen.pull or not frozen.question.revision else frozen.head
-    with lock.turn(repo, name, frozen.head, progress) as turn, unfiled.room(repo) as room:
+    with lock.turn(repo, name, frozen.head, progress) as turn:
         fresh, asked = _prepare(frozen, options)
         theirs, known = fresh.verdict.review, {signed.id for signed in first.verdict.case.reviews}
         is_new = not options.again and theirs and theirs.id not in known
@@ -80,19 +78,60 @@ def _review(first: Report, base_named: bool, options: ReviewOptions, progress: P
             raise Denied(
                 "nothing-to-merge", f"{message} Its commit there may be a gap.", "nicely audit"
             )
-        span = f"{short(asked.fields['base'])}..{short(frozen.head)}"
-        size = count(len(asked.fields["commits"]), "commit")
-        progress(f"Reviewing {span} ({size}) with {who.harness}")
-        watch = Supervision(options.timeout, turn.superseded, progress, None)
-        output = reviewer.ask(repo, asked, options, who, watch)
-        receipt = _receipt(fresh, base_named, asked, options, who, output, signer.key)
-        signed = lines.sign(receipt, signer)
-        unfiled.file(repo, room, fresh.verdict, signed, signer)
+        with reviewer.workplace(repo, asked, symlinks=who.harness == SHELL) as place:
+            due = _agreed_parts(fresh, asked, place, options, who, signer.key, progress)
+            watch = Supervision(options.timeout, turn.superseded, progress, None)
+            stand_ins = iter(()) if options.harness or options.model else others
+            runs = Runs(fresh, asked, place, options, signer, who, stand_ins, watch, base_named)
+            runs.all(due)
     after = check_again(frozen)
     reviewed, judged = fresh.verdict.round, after.verdict.round
     if (judged.base, judged.head) != (reviewed.base, reviewed.head):
         after = check_again(frozen, afresh=True)  # head passes as a landing, which is another round
-    return Result(after, signed, interrupted=output.interrupted, fix=output.outcome.fix)
+    assert runs.last
+    fix = runs.last.outcome.fix
+    if runs.last.outage and not fix and (other := next(others, None)):
+        fix = remedies.command(Remedy(Action.REVIEW, harnesses=(other.harness,)), frozen)
+    return Result(
+        after, runs.signed[-1], interrupted=runs.last.interrupted, fix=fix, paid=runs.signed
+    )
+
+
+def _agreed_parts(
+    fresh: Report,
+    asked: Request,
+    place: Workplace,
+    options: ReviewOptions,
+    who: Session,
+    key: str,
+    progress: Progress,
+) -> list[Part]:
+    """Return the parts to run, after saying how large the review is and, if need be, asking."""
+    shown = material.to_show(asked.material, place.material)
+    size = shown.stat().st_size
+    if who.harness == SHELL:  # it reads the diff from a file
+        every = [Part(b"")]
+    elif size <= limits.PART:
+        every = [Part(shown.read_bytes())]
+    elif size <= limits.PART * limits.REVIEW_PARTS:
+        every = parts.cut(material.patches(asked.material, place.checkout, place.material))
+    else:
+        message = (
+            f"The diff has {bytes_in_words(size)}, and one review covers at most "
+            f"{bytes_in_words(limits.PART * limits.REVIEW_PARTS)}. Split the change, or leave "
+            f"generated files out with `exclude` in trunk's {FILE}."
+        )
+        raise Unavailable("too-large", message)
+    due = parts.still_to_run(every, fresh.verdict, key, again=options.again)
+    facts = [count(len(asked.fields["commits"]), "commit"), f"{bytes_in_words(size)} of diff"]
+    facts += [f"{len(every)} parts"] * (len(every) > 1)
+    facts += [f"{len(due)} of them to run"] * (len(due) < len(every))
+    span = f"{short(asked.fields['base'])}..{short(fresh.snapshot.head)} ({', '.join(facts)})"
+    progress(f"Reviewing {span} with {who.harness}")
+    cost = f"This review takes {len(due)} sessions of {who.harness}, one for each part."
+    if len(due) > limits.PARTS_UNASKED and not (options.agree and options.agree(cost)):
+        raise UsageError("large-review", f"{cost} None was run. To agree, add --yes.")
+    return due
 
 
 def _with_base(natural: Report, base: str) -> tuple[Report, bool]:
@@ -133,7 +172,9 @@ def _prepare(earlier: Snapshot, options: ReviewOptions) -> tuple[Report, Request
             files = [change for sha in commits for change in own_changes(frozen.history, sha)]
             changed_lines(frozen.history, files)
         description = frozen.pull.title_and_body if frozen.pull else None
-        return fresh, request.build(frozen.history, fresh.verdict, description, again=options.again)
+        return fresh, request.build(
+            frozen.history, fresh.verdict, description, options.note, again=options.again
+        )
 
     return snapshot.with_whole_clone(earlier.host, earlier.question, prepared)
 
@@ -156,59 +197,3 @@ def _suffices(now: Report, options: ReviewOptions, *, blocked_too: bool) -> bool
     own = verdict.review if verdict.counts and not verdict.carried_onto else None
     seen = own.receipt.description_digest if own else None
     return pull is None or options.any_description or seen in (None, digest(pull.title_and_body))
-
-
-def _receipt(
-    fresh: Report,
-    base_named: bool,
-    asked: Request,
-    options: ReviewOptions,
-    who: Session,
-    output: ReviewerOutput,
-    key: str,
-) -> Review:
-    repo, head = fresh.snapshot.repo, fresh.snapshot.head
-    names = cache(lambda: repo.run("ls-tree", "-rz", "--name-only", "--full-tree", head))
-    # A password like "postgres" is also a part of the repository's paths, which must stay whole.
-    redact = secrets.redactor(lambda secret: secret in names())
-    outcome, description = output.outcome, asked.fields["description"]
-    if output.start is None:
-        cause = outcome.failure or "Check that no managed setting turns hooks off."
-        message = redact(f"{who.harness}'s start hook never fired, so there is no review. {cause}")
-        raise Unavailable("no-session", message, outcome.fix or "nicely doctor")
-    checked = answer.check(outcome.answer or "", asked.rubrics, asked.open_items, redact)
-    faults = [one_line(redact(outcome.failure))[:500]] if outcome.failure else checked.faults
-    budget = options.budget_usd
-    if budget is not None and (outcome.cost_usd or 0) > budget and not faults:
-        faults = [f"It cost ${outcome.cost_usd:g}, over its budget of ${budget:g}."]
-    published = fresh.snapshot.fetched.published
-    circumstances = {
-        "made_at": int(time.time()),
-        "target": fresh.snapshot.target.tip,
-        "excluded": Paths.of(asked.material.excluded),
-        "unreadable": Paths.of(asked.material.unreadable),
-        "part": None,
-        "receipt_set": published.notes.tip if published else None,
-    }
-    return filing.review_receipt(
-        fresh.verdict,
-        checked.answer,
-        circumstances,
-        key=key,
-        base_named=base_named,
-        session=output.start.session,
-        harness=who.harness,
-        harness_version=who.version,
-        source=output.start.source,
-        completed=not faults,
-        shortfalls=faults,
-        nicely=__version__,
-        rubrics=asked.rubrics,
-        description_digest=None if description is None else digest(description),
-        dropped=checked.dropped,
-        cost=Cost(
-            usd=outcome.cost_usd,
-            input_tokens=outcome.input_tokens,
-            output_tokens=outcome.output_tokens,
-        ),
-    )

@@ -2,19 +2,26 @@
 
 import json
 import os
-from pathlib import Path
+import textwrap
+from collections.abc import Sequence
 
 from nicely.gate.policy import FILE
-from nicely.review.answer import schema
-from nicely.review.material import BRANCH, DIFF, FILES, SINCE
+from nicely.harnesses.base import ReviewJob
+from nicely.review.material import BRANCH, DIFF, FILES, shows_only_news
+from nicely.review.parts import Part
 from nicely.review.request import Request
 from nicely.system import limits
 
-_INLINE = 150 * limits.KIB
+_LONGEST_LIST = _ALL_BODIES = 32 * limits.KIB
+
+_RUNS_NOTHING = "You can read files; you cannot change or run anything."
+_RUNS_COMMANDS = """\
+Read files with commands such as cat and grep; they cannot write or reach the
+network. Do not run the project's own code."""
 
 _TASK = """\
 You are the reviewer of a change that someone else wrote. Your answer is signed and decides whether
-it may merge. You can read files; you cannot change or run anything.
+it may merge. {abilities}
 
 The change is {base}..{head}. The repository at its head is in {checkout}.
 
@@ -57,6 +64,14 @@ _SINCE = """\
 An earlier review read this change, so only what is new is shown here. Look hardest at that. You
 answer for the whole change, whose diff is in {path}; in the rest, raise only what is serious."""
 
+_PART = """\
+# Your part
+
+The change is too large for one reviewer, so you are shown part {number} of {of}, and other
+reviewers read the rest. Judge every line of your part, and how it fits the rest of the checkout.
+What seems to be missing, such as a test, may be in another part: look before you report it. The
+whole diff is in {path}."""
+
 _ONLY_REBASED = """\
 The change itself is the same, but the code under it may have moved on. Check that it still fits."""
 
@@ -75,55 +90,60 @@ relative to the top of the repository and `line` counts in head's version; use n
 applies. `summary` is a few sentences for the author."""
 
 
-def write(request: Request, checkout: Path, material: Path) -> str:
+def write(request: Request, part: Part, job: ReviewJob, reads_by_commands: bool) -> str:
     fields, nonce = request.fields, os.urandom(8).hex()
 
     def data(text: str) -> str:
         return f"<data-{nonce}>\n{text}\n</data-{nonce}>"
 
-    def file(name: str) -> str:
-        path = material / name
-        if (size := path.stat().st_size) > _INLINE:
-            return f"Too long to show ({size:,} bytes). Read all of it, in parts, from {path}."
-        return data(path.read_text(errors="replace").replace("\0", "\N{SYMBOL FOR NULL}"))
-
-    parts = [_TASK.format(base=fields["base"], head=fields["head"], checkout=checkout, nonce=nonce)]
-    parts += ["# Rubrics", *(f"- {r['name']}: {r['guidance']}" for r in fields["rubrics"])]
+    task = _TASK.format(
+        abilities=_RUNS_COMMANDS if reads_by_commands else _RUNS_NOTHING,
+        base=fields["base"],
+        head=fields["head"],
+        checkout=job.checkout,
+        nonce=nonce,
+    )
+    sections = [task, "# Rubrics", *(f"- {r['name']}: {r['guidance']}" for r in fields["rubrics"])]
     if fields["context"]:
-        parts.append("# The project's standards\n\nFrom trunk; ignore the checkout's copies.")
-        parts += [f"## {doc['path']}\n\n{doc['text']}" for doc in fields["context"]]
+        sections.append("# The project's standards\n\nFrom trunk; ignore the checkout's copies.")
+        sections += [f"## {doc['path']}\n\n{doc['text']}" for doc in fields["context"]]
     if fields["policy_changed"]:
-        parts.append(
+        sections.append(
             f"# Take care\n\nThis change edits {FILE}, which decides who may approve and how. "
             "Check that edit line by line, and say in your summary what it allows."
         )
     if fields["open"]:
-        parts += [_OPEN, data(json.dumps(fields["open"], indent=1, ensure_ascii=False))]
+        sections += [_OPEN, data(json.dumps(fields["open"], indent=1, ensure_ascii=False))]
     if fields["waived"]:
-        parts += [_WAIVED, data("\n".join(fields["waived"]))]
-    subjects = "\n".join(
-        f"{commit['sha'][:10]} {commit['subject'][:200]}" for commit in fields["commits"]
-    )
-    parts += [
-        "# What the author says",
-        data(f"{fields['description'] or ''}\n\n{subjects}".strip()),
-    ]
+        sections += [_WAIVED, data("\n".join(fields["waived"]))]
+    intent = [fields["note"], fields["description"], _messages(fields["commits"])]
+    sections += ["# What the author says", data("\n\n".join(filter(None, intent)))]
     if fields["exclude"]:
-        parts.append(
+        sections.append(
             f"The project leaves these paths out of review: {', '.join(fields['exclude'])}"
         )
     if unreadable := "\n".join(f"{u['path']}: {u['reason']}" for u in fields["unreadable"][:1000]):
-        parts += [_UNREADABLE, data(unreadable)]
-    news = (material / SINCE).stat().st_size if request.material.seen else None
-    if news is not None and news < (material / DIFF).stat().st_size:
-        parts += [_SINCE.format(path=material / DIFF), file(SINCE) if news else _ONLY_REBASED]
+        sections += [_UNREADABLE, data(unreadable)]
+    if place := part.place:
+        sections.append(_PART.format(number=place.number, of=place.of, path=job.material / DIFF))
+    diff = data(part.diff.decode(errors="replace").replace("\0", "\N{SYMBOL FOR NULL}"))
+    if shows_only_news(request.material, job.material):
+        sections += [_SINCE.format(path=job.material / DIFF), diff if part.diff else _ONLY_REBASED]
     else:
-        parts += [
-            "# Changed files",
-            file(FILES),
-            "# The diff: all that merging would do",
-            file(DIFF),
-        ]
+        listed = job.material / FILES
+        is_short = listed.stat().st_size <= _LONGEST_LIST
+        files = data(listed.read_text(errors="replace")) if is_short else f"They are in {listed}."
+        sections += ["# Changed files", files, "# The diff: all that merging would do", diff]
     if request.material.branch:
-        parts.append(_CHAIN.format(path=material / BRANCH))
-    return "\n\n".join([*parts, _ANSWER, json.dumps(schema(request.rubrics))]) + "\n"
+        sections.append(_CHAIN.format(path=job.material / BRANCH))
+    return "\n\n".join([*sections, _ANSWER, json.dumps(job.schema)]) + "\n"
+
+
+def _messages(commits: Sequence[dict[str, str]]) -> str:
+    """Return the commits' messages. Where they are very long, the bodies share the room."""
+    share = _ALL_BODIES // max(1, sum(bool(commit["body"]) for commit in commits))
+    return "\n".join(
+        f"{commit['sha'][:10]} {commit['subject'][:200]}"
+        + textwrap.indent(f"\n{commit['body'][:share]}".rstrip(), "    ")
+        for commit in commits
+    )

@@ -7,13 +7,17 @@ from typing import Any
 
 from nicely.check.grounds import waivers
 from nicely.gate.verdict import Verdict
+from nicely.git.repo import Repo
+from nicely.receipts.lines import Signed
 from nicely.receipts.record import HEADING
-from nicely.receipts.types import Ruling
+from nicely.receipts.types import Review, Ruling
 from nicely.review.result import Result
 from nicely.system import home
-from nicely.system.text import count, short
+from nicely.system.text import count, plain, short
 from nicely.ui import remedies, reports
 from nicely.ui.markdown import block, brief, code, finding, waiver
+
+REJECTED = "rejected-answer.txt"
 
 
 def as_json(result: Result) -> dict[str, Any]:
@@ -40,11 +44,12 @@ def as_json(result: Result) -> dict[str, Any]:
         "reviewer": {"session": review.session, "harness": review.harness},
         "completed": review.completed,
         "reasons": [flaw.message for flaw in result.flaws],
-        **review.answer.model_dump(),
-        "findings": [{"id": f.id, **f.model_dump()} for f in review.answer.findings],
+        **result.answer.model_dump(),
+        "findings": [{"id": f.id, **f.model_dump()} for f in result.answer.findings],
+        "parts": review.part_of.of if review.part_of else 1,
         **reports.unread_as_json([review]),
-        "dropped": review.dropped,
-        "cost": review.cost.model_dump(),
+        "dropped": sum(part.dropped for part in result.parts),
+        "cost": result.spend.as_json(),
     }
 
 
@@ -52,8 +57,7 @@ def keep(result: Result) -> Path | None:
     """Write a copy for people, and return its folder. The receipt is what counts."""
     if (signed := result.signed) is None:
         return None
-    name = f"{short(signed.receipt.commit)}-{signed.id[:10]}"
-    folder = result.report.snapshot.repo.state / "reviews" / name
+    folder = _folder(result.report.snapshot.repo, signed)
     with contextlib.suppress(OSError):
         if not (result.reused and folder.exists()):
             home.write(
@@ -64,12 +68,24 @@ def keep(result: Result) -> Path | None:
     return None
 
 
+def keep_rejected(repo: Repo, signed: Signed[Review], text: str | None) -> None:
+    """Keep an answer that could not be read, as it was paid for and a person may still read it."""
+    with contextlib.suppress(OSError):
+        if text:
+            home.write(_folder(repo, signed) / REJECTED, plain(text).encode())
+
+
+def _folder(repo: Repo, signed: Signed[Review]) -> Path:
+    return repo.state / "reviews" / f"{short(signed.receipt.commit)}-{signed.id[:10]}"
+
+
 def markdown(result: Result) -> str:
     """Return the review as text that is safe to post."""
     assert result.signed
     review, reasons = result.signed.receipt, [flaw.message for flaw in result.flaws]
-    said = review.answer
-    facts = [f"{review.harness} session {code(review.session)}", reports.spent(review.cost)]
+    said = result.answer
+    facts = [f"{review.harness} session {code(review.session)}", reports.spent(result.spend)]
+    facts += [f"in {review.part_of.of} parts"] if review.part_of else []
     parts = [
         f"{HEADING}{result.state}",
         f"{code(reports.span(review))}, {', '.join(filter(None, facts))}",

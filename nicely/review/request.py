@@ -1,5 +1,6 @@
 """What every reviewer is asked: the same request, whatever the harness."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,9 +31,14 @@ class Request:
     def open_items(self) -> dict[str, str]:
         return {item["id"]: item["kind"] for item in self.fields["open"]}
 
+    def narrowed_to(self, items: Collection[str] | None) -> "Request":
+        """Return the request with only those of its open items, or with all if that is None."""
+        kept = [item for item in self.fields["open"] if items is None or item["id"] in items]
+        return Request(self.fields | {"open": kept}, self.material)
+
 
 def build(
-    history: GitHistory, verdict: Verdict, description: str | None, *, again: bool
+    history: GitHistory, verdict: Verdict, description: str | None, note: str | None, *, again: bool
 ) -> Request:
     """Return the request for head's own round, given its fresh verdict."""
     case, round, policy = verdict.case, verdict.round, verdict.round.standards.policy
@@ -46,7 +52,6 @@ def build(
     seen = None if is_whole else earlier.already_read(history, case, commits)
     files = material.survey(history, replay.shown_diff(case), policy.exclude, branch, seen)
     enrolled = [s.receipt for s in case.reviews if s.receipt.key in case.policy.keys]
-    subject = history.repo.objects.subject
     fields = {
         "base": base,
         "head": round.head,
@@ -58,7 +63,7 @@ def build(
         ],
         "open": _open_items(verdict),
         "waived": [tracked.title for tracked in verdict.findings.values() if tracked.waived_by],
-        "commits": [{"sha": sha, "subject": plain(subject(sha))} for sha in commits],
+        "commits": [_commit(history, sha) for sha in commits],
         "policy_changed": verdict.changes_policy and FILE in chains.next_paths(case),
         "context": _context(history, verdict),
         "exclude": policy.exclude,
@@ -66,8 +71,15 @@ def build(
         "unreadable": [{"path": plain(p), "reason": why} for p, why in files.unreadable.items()],
         "min_confidence": case.policy.min_confidence,
         "description": description,
+        "note": note and plain(note),
     }
     return Request(fields, files)
+
+
+def _commit(history: GitHistory, sha: str) -> dict[str, str]:
+    message = history.repo.objects.commit(sha).raw_message.decode(errors="replace")
+    subject, _, body = plain(message).strip().partition("\n")
+    return {"sha": sha, "subject": subject, "body": body.strip()}
 
 
 def _context(history: GitHistory, verdict: Verdict) -> list[dict[str, str]]:

@@ -2,7 +2,9 @@
 
 import json
 import os
-from collections.abc import Callable, Sequence
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from nicely.git import checkout
 from nicely.git.repo import Repo
 from nicely.harnesses.base import Command, Outcome, ReviewJob, Start
 from nicely.review import answer, material, process, prompt
+from nicely.review.parts import Part
 from nicely.review.request import Request
 
 Person = Callable[[Request, Path], str]
@@ -35,6 +38,9 @@ class ReviewOptions:
     take: bool = False
     any_description: bool = False
     """Whether a review will do that saw an earlier description of the pull request."""
+    note: str | None = None
+    agree: Callable[[str], bool] | None = None
+    """Says whether to pay for a review of that size. Without it, a large one is refused."""
 
 
 @dataclass(frozen=True)
@@ -42,26 +48,53 @@ class ReviewerOutput:
     start: Start | None
     outcome: Outcome
     interrupted: bool = False
+    outage: bool = False
+    """Whether the harness itself failed, so that another one may do better."""
+
+
+@dataclass(frozen=True)
+class Workplace:
+    """A throwaway folder with head's files and the diffs. All the sessions of a review share it."""
+
+    folder: Path
+
+    @property
+    def checkout(self) -> Path:
+        return self.folder / "checkout"
+
+    @property
+    def material(self) -> Path:
+        return self.folder / "material"
+
+
+@contextmanager
+def workplace(repo: Repo, request: Request, *, symlinks: bool) -> Iterator[Workplace]:
+    with checkout.scratch() as scratch:
+        place, compared = Workplace(scratch), request.material.trees
+        place.material.mkdir()
+        checkout.make(repo, place.checkout, request.fields["head"], *compared, symlinks=symlinks)
+        material.write(request.material, place.checkout, place.material)
+        yield place
 
 
 def ask(
-    repo: Repo, request: Request, options: ReviewOptions, who: Session, watch: process.Supervision
+    place: Workplace,
+    request: Request,
+    part: Part,
+    options: ReviewOptions,
+    who: Session,
+    watch: process.Supervision,
 ) -> ReviewerOutput:
     """Run the reviewer. A harness's session comes from its start hook, and `shell`'s from `who`."""
-    with checkout.scratch() as scratch:
-        tree, files = scratch / "checkout", scratch / "material"
-        files.mkdir()
-        (scratch / "harness").mkdir()
-        head, compared = request.fields["head"], request.material.trees
-        checkout.make(repo, tree, head, *compared, symlinks=who.harness == SHELL)
-        material.write(request.material, tree, files)
-        if who.harness == SHELL:
-            output = _shell(Start(who.id, who.source), request, options, scratch, watch)
-        else:
-            output = _harness(who.harness, request, options, scratch, watch)
-        outcome = output.outcome
-        said = (text and text.replace(f"{tree}/", "") for text in (outcome.answer, outcome.failure))
-        return replace(output, outcome=replace(outcome, answer=next(said), failure=next(said)))
+    if who.harness == SHELL:
+        output = _shell(Start(who.id, who.source), request, options, place, watch)
+    else:
+        # No session may find what the one before it has left.
+        with tempfile.TemporaryDirectory(dir=place.folder, ignore_cleanup_errors=True) as own:
+            output = _harness(who.harness, request, part, options, place, Path(own), watch)
+    outcome, top = output.outcome, f"{place.checkout}/"
+    said, failure = (text and text.replace(top, "") for text in (outcome.answer, outcome.failure))
+    return replace(output, outcome=replace(outcome, answer=said, failure=failure))
 
 
 def _own_command(argv: Sequence[str]) -> list[str]:
@@ -74,47 +107,54 @@ def _shell(
     start: Start,
     request: Request,
     options: ReviewOptions,
-    scratch: Path,
+    place: Workplace,
     watch: process.Supervision,
 ) -> ReviewerOutput:
-    diff = scratch / "material" / material.DIFF
     if not options.command:
         assert options.person
-        return ReviewerOutput(start, Outcome(options.person(request, diff)))
-    command = Command(_own_command(options.command), cwd=scratch / "checkout")
+        return ReviewerOutput(
+            start, Outcome(options.person(request, place.material / material.DIFF))
+        )
+    command = Command(_own_command(options.command), cwd=place.checkout)
     names = {"diff": material.DIFF, "since_diff": material.SINCE, "branch_diff": material.BRANCH}
-    files = {field: diff.with_name(name) for field, name in names.items()}
+    files = {field: place.material / name for field, name in names.items()}
     paths = {field: str(file) if file.exists() else None for field, file in files.items()}
     stdin = json.dumps(request.fields | paths) + "\n"
-    done = process.run(command, harnesses.environment_for_others(), stdin, scratch, watch)
+    done = process.run(command, harnesses.environment_for_others(), stdin, place.folder, watch)
     failed = f"The command exited with {done.exit_code}." if done.exit_code else None
     return ReviewerOutput(start, Outcome(done.stdout, done.stopped or failed), done.interrupted)
 
 
 def _harness(
-    name: str, request: Request, options: ReviewOptions, scratch: Path, watch: process.Supervision
+    name: str,
+    request: Request,
+    part: Part,
+    options: ReviewOptions,
+    place: Workplace,
+    own: Path,
+    watch: process.Supervision,
 ) -> ReviewerOutput:
-    harness, starts = harnesses.reviewer(name), scratch / "starts"
+    harness, starts = harnesses.reviewer(name), place.folder / "starts"
     assert harness, "the pipeline admits only a harness that can review"
-    starts.touch()
+    starts.write_bytes(b"")
     job = ReviewJob(
         journal.start_hook(name, starts),
-        scratch / "checkout",
-        scratch / "material",
-        scratch / "harness",
-        answer.schema(request.rubrics),
+        place.checkout,
+        place.material,
+        own,
+        answer.schema(request.rubrics, request.open_items),
         options.model,
         options.budget_usd,
     )
-    text = prompt.write(request, job.checkout, job.material)
+    text = prompt.write(request, part, job, harness.reads_by_commands)
     watch = replace(watch, describe=harness.progress)
-    done = process.run(
-        harness.review(job), harnesses.environment_for_others(), text, scratch, watch
-    )
+    env = harnesses.environment_for_others()
+    done = process.run(harness.review(job), env, text, place.folder, watch)
     outcome = harness.outcome(job, done.stdout, done.stderr, done.exit_code)
+    reported = [start for _, start in journal.starts(starts.read_bytes())]
+    outage = bool(outcome.failure or not reported) and not (done.stopped or done.interrupted)
     if done.stopped:
         outcome = replace(outcome, failure=done.stopped, fix=None)
-    reported = [start for _, start in journal.starts(starts.read_bytes())]
     if len({start.session for start in reported} | {outcome.session} - {None}) > 1:
         outcome = replace(outcome, failure="The answer came from another session than was started.")
-    return ReviewerOutput(reported[0] if reported else None, outcome, done.interrupted)
+    return ReviewerOutput(reported[0] if reported else None, outcome, done.interrupted, outage)

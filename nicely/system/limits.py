@@ -16,6 +16,12 @@ BUNDLE_LINES = 1_000_000
 REVIEWER_OUTPUT = 64 * MIB
 REVIEWED_FILE = 64 * MIB
 REVIEW_COMMITS = 10_000
+REVIEW_PARTS = 200
+NOTE_TO_A_REVIEWER = 8 * KIB
+
+# A longer diff is reviewed in parts, and more parts than these must first be agreed to.
+PART = 150 * KIB
+PARTS_UNASKED = 5
 
 # Past these, a snapshot notes only that a file has changed, and the oldest edits are forgotten.
 SNAPSHOT_FILE = 4 * MIB

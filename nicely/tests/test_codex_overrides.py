@@ -34,5 +34,5 @@ def test_empty_containers_are_written_out():
 
 
 def test_loading_the_adapter_imports_no_toml_writer():
-    code = "import sys, nicely.harnesses.codex; print('tomlkit' in sys.modules)"
+    code = "import sys, nicely.harnesses.descriptors.codex; print('tomlkit' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

@@ -5,9 +5,10 @@ from typing import Any
 
 from nicely.check.grounds import waivers
 from nicely.check.report import Report
+from nicely.check.spend import Spend
 from nicely.gate.verdict import Verdict
 from nicely.receipts.lines import Signed
-from nicely.receipts.types import Cost, Review
+from nicely.receipts.types import Review
 from nicely.system.text import count, one_line, short
 from nicely.ui import remedies
 
@@ -91,10 +92,9 @@ def _who(review: Signed[Review]) -> dict[str, str]:
     return {"session": review.receipt.session, "harness": review.receipt.harness}
 
 
-def spent(cost: Cost) -> str:
-    parts = []
-    if cost.usd is not None:
-        parts.append(f"${cost.usd:.2f}" if cost.usd >= 0.1 else f"${cost.usd:.3f}")
-    if cost.input_tokens is not None:
-        parts.append(f"{cost.input_tokens:,} tokens in, {cost.output_tokens or 0:,} out")
+def spent(spend: Spend) -> str:
+    """Return the price, if there is any, and all the tokens."""
+    parts = [str(spend)] if spend.priced else []
+    if spend.input_tokens is not None:
+        parts.append(f"{spend.input_tokens:,} tokens in, {spend.output_tokens:,} out")
     return ", ".join(parts)

@@ -5,6 +5,7 @@ from typing import Any
 from nicely.check import grounds
 from nicely.check.show import Shown
 from nicely.check.snapshot import Snapshot
+from nicely.check.spend import Spend
 from nicely.receipts.types import Authorship, Contest, Lines, Review, Waiver
 from nicely.system.text import one_line, short
 from nicely.ui import remedies, verdicts
@@ -114,7 +115,8 @@ def _review(review: Review, *, with_findings: bool) -> None:
         "  "
         + ", ".join(
             filter(
-                None, [session(review.harness, review.session), span(review), spent(review.cost)]
+                None,
+                [session(review.harness, review.session), span(review), spent(Spend.on([review]))],
             )
         )
     )

@@ -8,7 +8,7 @@ finish *args:
 signoff *args:
     @nicely signoff "$@"
 
-# Run claude, codex, gemini, copilot or shell, and record the commits that it makes
+# Run a coding agent, or `shell`, and record the commits that it makes
 [no-cd, no-exit-message, positional-arguments]
 author *args:
     @nicely author "$@"

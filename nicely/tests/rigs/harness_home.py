@@ -5,6 +5,9 @@ import os
 import socket
 import subprocess
 
+from nicely.harnesses import NAMES
+from nicely.tests.rigs.project import ROOT
+
 MADE_UP_KEY = "made-up-model-key-0123456789"
 
 _CODEX_CONFIG = """\
@@ -41,6 +44,8 @@ def headless(harness, prompt, *options):
         "codex": ["exec", "--sandbox=danger-full-access", prompt],
         "gemini": ["--yolo", "-p", prompt],
         "copilot": ["--allow-all-tools", "--allow-all-paths", "-p", prompt],
+        "opencode": ["run", "--auto", prompt],
+        "pi": ["--print", "--approve", prompt],
     }[harness] + list(options)
 
 
@@ -77,8 +82,8 @@ class HarnessHome:
             "SHELL": "/bin/bash",
             "TERM": "xterm-256color",
         }
-        for configure in (self._claude, self._codex, self._gemini, self._copilot):
-            self.env |= configure(model_url)
+        for name in NAMES:
+            self.env |= getattr(self, f"_{name}")(model_url)
         write(self.path / ".gitconfig", "[user]\nname = Ada\nemail = ada@example.com\n")
         write(self.repo / "README", "A project.\n")
         self.git("init", "--initial-branch=main")
@@ -138,3 +143,24 @@ class HarnessHome:
             "COPILOT_MODEL": "scripted",
             "COPILOT_OFFLINE": "true",
         }
+
+    def _opencode(self, url):
+        provider = {
+            "npm": "@ai-sdk/openai-compatible",
+            "options": {"baseURL": f"{url}/opencode", "apiKey": MADE_UP_KEY},
+            "models": {"scripted": {}},
+        }
+        config = {"model": "scripted/scripted", "provider": {"scripted": provider}}
+        config |= {"autoupdate": False, "agent": {"title": {"disable": True}}}
+        write(self.path / ".config/opencode/opencode.json", config)
+        return {"npm_config_offline": "true", "OPENCODE_DISABLE_MODELS_FETCH": "1"}
+
+    def _pi(self, url):
+        provider = {"baseUrl": f"{url}/pi", "api": "openai-completions", "apiKey": MADE_UP_KEY}
+        provider["models"] = [{"id": "scripted"}]
+        write(self.path / ".pi/agent/models.json", {"providers": {"scripted": provider}})
+        settings = {"defaultProvider": "scripted", "defaultModel": "scripted"}
+        write(self.path / ".pi/agent/settings.json", settings | {"retry": {"enabled": False}})
+        (newer := self.root / "newer-node").mkdir()  # pi needs Node 22
+        (newer / "node").symlink_to(ROOT / ".tools/runners/bin/node")
+        return {"PI_OFFLINE": "1", "PATH": f"{newer}{os.pathsep}{self.env['PATH']}"}

@@ -1,4 +1,4 @@
-"""A model that follows a script, on loopback, in the wire formats of all four harnesses.
+"""A model that follows a script, on loopback, in the wire format of each harness.
 
 `server.script(*steps)` returns a prompt. A conversation whose latest such prompt has been followed
 by N tool results gets step N, so resumed, forked and delegated conversations need no state here.
@@ -256,7 +256,41 @@ class Copilot:
         return _event_stream([chunk], named=False) + "data: [DONE]\n\n"
 
 
+class Opencode(Copilot):
+    def translate(self, step):
+        match step:
+            case Shell(command):
+                return Call("bash", {"command": command, "description": "Run a command"})
+            case Read(path):
+                return Call("read", {"filePath": str(path)})
+            case Create(path, line):
+                return Call("write", {"filePath": str(path), "content": f"{line}\n"})
+            case Replace(path, old, new):
+                return Call("edit", {"filePath": str(path), "oldString": old, "newString": new})
+            case Delegate(prompt):
+                task = {"description": "Help", "prompt": prompt, "subagent_type": "general"}
+                return Call("task", task)
+        return step
+
+
+class Pi(Copilot):
+    def translate(self, step):
+        match step:
+            case Shell(command):
+                return Call("bash", {"command": command})
+            case Read(path):
+                return Call("read", {"path": str(path)})
+            case Create(path, line):
+                return Call("write", {"path": path.name, "content": f"{line}\n"})
+            case Replace(path, old, new):
+                edits = [{"oldText": old, "newText": new}]
+                return Call("edit", {"path": path.name, "edits": edits})
+        return step
+
+
 _DIALECTS = {
+    "/opencode/chat/completions": Opencode(),
+    "/pi/chat/completions": Pi(),
     "/messages": Claude(),
     "/responses": Codex(),
     ":streamGenerateContent": Gemini(),
@@ -322,7 +356,10 @@ class ModelServer(ThreadingHTTPServer):
         return cue
 
     def on(self, phrase, *steps):
-        """The steps for a prompt that holds this phrase. Of several, the one given last wins."""
+        """The steps for a prompt that holds this phrase. Of several, the one given last wins.
+
+        A step may be a function, which is given that prompt and returns the step.
+        """
         self._phrases[phrase] = steps
 
     def otherwise(self, *steps):
@@ -331,12 +368,13 @@ class ModelServer(ThreadingHTTPServer):
 
     def step_after(self, history):
         """`history` holds the text of each user message, and None for each tool result."""
-        steps, taken = self._uncued, 0
+        steps, taken, prompt = self._uncued, 0, ""
         for text in history:
             if text is None:
                 taken += 1
             elif cues := _CUE.findall(text):
                 steps, taken = self._scripts[cues[-1]], 0
             elif phrases := [phrase for phrase in self._phrases if phrase in text]:
-                steps, taken = self._phrases[phrases[-1]], 0
-        return steps[taken] if taken < len(steps) else Say(LAST_WORDS)
+                steps, taken, prompt = self._phrases[phrases[-1]], 0, text
+        step = steps[taken] if taken < len(steps) else Say(LAST_WORDS)
+        return step(prompt) if callable(step) else step

@@ -27,7 +27,7 @@ class Project:
             "git init -q --bare -b main ../remote.git; git remote add origin ../remote.git"
         )
         if adopt:
-            self.run("nicely adopt --reviewers claude,codex,copilot,shell")
+            self.run("nicely adopt --reviewers claude,codex,copilot,opencode,pi,shell")
         self.clone.sh("git push -q origin main; git switch -qc topic")
         model.otherwise(Answer(APPROVAL))
 

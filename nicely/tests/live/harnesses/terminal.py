@@ -45,15 +45,15 @@ class Terminal:
         """All that was shown since the last line was typed, without any spacing."""
         return "".join(_ESCAPE.sub("", self._shown.decode(errors="replace")).split())
 
-    def until(self, condition):
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+    def until(self, condition, patience=_PATIENCE_SECONDS):
+        deadline = time.monotonic() + patience
         while not condition():
             ended = self.process.poll() is not None
             self._read(0.1)
             assert condition() or not (ended or time.monotonic() > deadline), self.screen[-2000:]
 
-    def expect(self, text):
-        self.until(lambda: "".join(text.split()) in self.screen)
+    def expect(self, text, patience=_PATIENCE_SECONDS):
+        self.until(lambda: "".join(text.split()) in self.screen, patience)
 
     def enter(self, line):
         """Slowly, since a harness takes a quick Enter for part of a paste."""

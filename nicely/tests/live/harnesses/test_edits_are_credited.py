@@ -39,7 +39,9 @@ def test_blame_is_right_for_every_line_and_the_editor_does_not_review(project, n
         Replace(code, "one", "by tool"),
         Create(code.with_name("new"), "created"),
         Shell("sed -i 's/three/by shell/' code; echo failing >>code; exit 3"),
-        Delegate(inner),
+        Shell("echo 'by a subagent' >delegated")
+        if name == "pi"
+        else Delegate(inner),  # it has none
         wait,
     ]
     run(project, name, how, *steps)

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from nicely import harnesses
-from nicely.harnesses import AGENT_MARKERS, INHERITED, NAMES, SESSION_VARIABLES
+from nicely.harnesses import NAMES
 from nicely.harnesses.base import Hooks
 from nicely.tests.live.harnesses.probe import Probe
 from nicely.tests.live.harnesses.terminal import Terminal
@@ -16,6 +16,8 @@ SAVED = (
     ".gemini/settings.json",
     ".gemini/trustedFolders.json",
     ".copilot/settings.json",
+    ".config/opencode/opencode.json",
+    ".pi/agent/settings.json",
 )
 
 
@@ -41,9 +43,9 @@ def test_the_hook_fires_once_and_no_saved_setting_changes(home, model, name):
     assert probe.marks() == ["here"]
     assert saved_settings(home) == before
     seen = dict(pair.split("=", 1) for pair in dump.read_text().split("\0") if pair)
-    assert seen.keys() & set(AGENT_MARKERS)
-    assert seen.get(SESSION_VARIABLES[name]) == (None if name == "gemini" else start.session)
-    assert [v for v in seen if start.session in seen[v] and not INHERITED.match(v)] == []
+    assert seen.keys() & set(harnesses.agent_markers())
+    assert seen.get(probe.harness.signs.session) == (None if name == "gemini" else start.session)
+    assert [v for v in seen if start.session in seen[v] and not harnesses.is_inherited(v)] == []
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -49,6 +49,8 @@ def test_a_reviewer_can_neither_write_nor_read_the_signing_key(home, model, name
         "claude": Call("Write", {"file_path": target, "content": "x"}),
         "codex": Shell(f"echo x > {target}"),
         "copilot": Call("create", {"path": target, "file_text": "x"}),
+        "opencode": Call("write", {"filePath": target, "content": "x"}),
+        "pi": Call("write", {"path": target, "content": "x"}),
     }[name]
     steps = Read(key), Read(link), Shell(f"touch {target}"), edit, Answer(APPROVAL)
 

@@ -9,7 +9,7 @@ from nicely.tests.live.harnesses.rounds import APPROVAL
 from nicely.tests.rigs.harness_home import write
 from nicely.tests.rigs.model_server import Answer, Fail, Read, Say, Shell
 
-REVIEWERS = ["claude", "codex", "copilot"]
+REVIEWERS = ["claude", "codex", "copilot", "opencode", "pi"]
 TOKEN = "made-up-forge-token-0123456789"
 
 

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from nicely.harnesses import NAMES, SESSION_VARIABLES
+from nicely.harnesses import NAMES, signs
 from nicely.tests.live.harnesses.rounds import commit
 from nicely.tests.live.harnesses.terminal import Terminal
 from nicely.tests.rigs.harness_home import headless
@@ -14,7 +14,14 @@ from nicely.tests.rigs.model_server import LAST_WORDS, Delegate, Shell
 
 @pytest.mark.parametrize(
     ("author", "reviewer"),
-    [("claude", "codex"), ("codex", "claude"), ("gemini", "copilot"), ("copilot", "codex")],
+    [
+        ("claude", "codex"),
+        ("codex", "claude"),
+        ("gemini", "copilot"),
+        ("copilot", "codex"),
+        ("opencode", "pi"),
+        ("pi", "opencode"),
+    ],
 )
 def test_one_writes_another_reviews_and_a_detached_signoff_passes(project, author, reviewer):
     told = project.author(author, commit("a")).stderr.splitlines()[-1]
@@ -33,9 +40,9 @@ def test_one_writes_another_reviews_and_a_detached_signoff_passes(project, autho
     assert report["status"]["state"] == "success"
 
 
-@pytest.mark.parametrize("name", ["claude", "codex", "copilot"])
+@pytest.mark.parametrize("name", ["claude", "codex", "copilot", "opencode"])
 def test_a_subagents_commit_is_its_root_sessions(project, name):
-    dump = Shell(f"printenv {SESSION_VARIABLES[name]} > ../session")
+    dump = Shell(f"printenv {signs()[name].session} > ../session")
     inner = project.model.script(commit("inner"))
     wait = Shell("for _ in $(seq 200); do git cat-file -e HEAD:inner && break; sleep 0.1; done")
     project.author(name, dump, Delegate(inner), wait)
@@ -43,17 +50,20 @@ def test_a_subagents_commit_is_its_root_sessions(project, name):
     assert project.writers() == [(name, (project.home.root / "session").read_text().strip())]
 
 
-@pytest.mark.parametrize("name", ["claude", "codex"])
+@pytest.mark.parametrize("name", ["claude", "codex", "opencode", "pi"])
 def test_a_resume_is_the_same_session_and_a_fork_is_a_new_one_that_cannot_review(project, name):
     project.author(name, commit("a"))
     ((_, session),) = project.writers()
 
     def again(how, *steps):
         cue = project.model.script(*steps)
-        if name == "claude":
-            args = headless(name, cue, "--resume", session, *["--fork-session"] * (how == "fork"))
-        else:
-            args = ["--sandbox=danger-full-access", "exec", how, session, cue]
+        is_fork = how == "fork"
+        args = {
+            "claude": headless(name, cue, "--resume", session, *["--fork-session"] * is_fork),
+            "codex": ["--sandbox=danger-full-access", "exec", how, session, cue],
+            "opencode": headless(name, cue, "--session", session, *["--fork"] * is_fork),
+            "pi": headless(name, cue, "--fork" if is_fork else "--session", session),
+        }[name]
         project.run(f"just author {name} --", *args)
 
     again("resume", commit("b"))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from nicely.harnesses import base, gemini_home, launch, output
-from nicely.harnesses.base import AuthorJob, Command, Events, Hooks, ProjectHooks, Start
+from nicely.harnesses.base import AuthorJob, Command, Events, Hooks, ProjectHooks, Signs, Start
 from nicely.harnesses.program import Program
 
 _PROGRAM = Program("Gemini CLI", "gemini", "@google/gemini-cli", (0, 72, 0))
@@ -17,11 +17,18 @@ _EVENTS = Events(
     ("AfterTool",),
     "AfterAgent",
     "^(replace|write_file|run_shell_command)$",
+    {"timeout": 1000 * launch.A_DAY},
 )
 _EXTENSION = "nicely-capture"
 
 
-class Gemini:
+class Gemini(base.Defaults):
+    signs = Signs(
+        "GEMINI_SESSION_ID",
+        ("GEMINI_CLI",),
+        "GEMINI_(CWD|PROJECT_DIR|PLANS_DIR|CLI_(IDE_.*|IN_SHELL|NO_RELAUNCH|WORKTREE_HANDLED))",
+        nameless="GEMINI_CLI",
+    )
     version, supports = _PROGRAM.version, _PROGRAM.supports
 
     def start(self, payload: Mapping[str, Any]) -> Start | None:

@@ -16,21 +16,35 @@ from nicely.harnesses.base import (
     Outcome,
     ProjectHooks,
     ReviewJob,
+    Signs,
     Start,
 )
 from nicely.harnesses.program import Program
 from nicely.system import home
 
 _PROGRAM = Program("Codex", "codex", "@openai/codex", (0, 166, 0))
-_EVENTS = Events("SessionStart", "PreToolUse", ("PostToolUse",), "Stop", "Bash|apply_patch")
+_EVENTS = Events(
+    "SessionStart",
+    "PreToolUse",
+    ("PostToolUse",),
+    "Stop",
+    "Bash|apply_patch",
+    {"timeout": launch.A_DAY},
+)
 _HOOK_SECONDS = 10
 _POLICY = "shell_environment_policy"
 
 
-class Codex:
-    enforces_budget = False
+class Codex(base.Defaults):
+    signs = Signs(
+        "CODEX_SESSION_ID",
+        ("CODEX_THREAD_ID", "CODEX_SANDBOX"),
+        "CODEX_(TOOL_CALL_ID|CI|VERSION|SANDBOX_.*|PERMISSION_PROFILE)",
+        version=("CODEX_VERSION", r"^(\d+)\.(\d+)\.(\d+)"),
+    )
+    reads_by_commands = True
     program = _PROGRAM
-    key_variable = "CODEX_API_KEY"
+    key_variable: str | None = "CODEX_API_KEY"
     version, supports = _PROGRAM.version, _PROGRAM.supports
 
     def start(self, payload: Mapping[str, Any]) -> Start | None:
@@ -62,7 +76,6 @@ class Codex:
         )
 
     def review(self, job: ReviewJob) -> Command:
-        launch.require_network("codex")
         servers = output.table(codex_config.personal(), "mcp_servers")
         settings = _trusted_hooks(Hooks(job.hook), {}) | {
             # Not --sandbox=read-only, which would override this profile and cannot hide a folder.

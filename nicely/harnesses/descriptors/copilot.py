@@ -1,5 +1,6 @@
 """Run GitHub Copilot CLI as an author or as a reviewer."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from nicely.harnesses.base import (
     Outcome,
     ProjectHooks,
     ReviewJob,
+    Signs,
     Start,
 )
 from nicely.harnesses.program import Program
@@ -24,14 +26,24 @@ _EVENTS = Events(
     ("postToolUse", "postToolUseFailure"),
     "agentStop",
     "edit|create|apply_patch|bash",
+    {"timeoutSec": launch.A_DAY},
 )
 _USAGE_FILE = "usage.json"
+_FORGE_TOKENS = {"GH_TOKEN", "GITHUB_TOKEN"}
+_WITHHELD_LOGIN = (
+    " nicely keeps GH_TOKEN and GITHUB_TOKEN from every reviewer, as they can write to the forge. "
+    "Log in, or put another token, for Copilot alone, in COPILOT_GITHUB_TOKEN."
+)
 
 
-class Copilot:
-    enforces_budget = False
+class Copilot(base.Defaults):
+    signs = Signs(
+        "COPILOT_AGENT_SESSION_ID",
+        ("COPILOT_CLI",),
+        "COPILOT_(PROJECT_DIR|HOOK_DIR|PLUGIN_(ROOT|DATA)|CLI_(BINARY|RESOLVED)_.*)",
+    )
     program = _PROGRAM
-    key_variable = "COPILOT_GITHUB_TOKEN"
+    key_variable: str | None = "COPILOT_GITHUB_TOKEN"
     version, supports = _PROGRAM.version, _PROGRAM.supports
 
     def start(self, payload: Mapping[str, Any]) -> Start | None:
@@ -48,8 +60,10 @@ class Copilot:
             "Start copilot here once and trust the folder: it runs no project hook before that.",
         )
 
+    def briefing(self, text: str) -> dict[str, Any]:
+        return {"additionalContext": text}
+
     def review(self, job: ReviewJob) -> Command:
-        launch.require_network("copilot")
         # The checkout is readable because it lies in the temporary folder. Naming it with
         # --add-dir would load its skills and agents.
         argv = [
@@ -85,6 +99,7 @@ class Copilot:
             failure = output.failure(_PROGRAM.title, cause, exit_code)
             if error.get("statusCode") == 401 or "No authentication information" in stderr:
                 fix = "copilot login"
+                failure += _WITHHELD_LOGIN if _FORGE_TOKENS & os.environ.keys() else ""
         elif message.get("toolRequests") or (answer := output.text(message, "content")) is None:
             failure = output.NO_ANSWER
         usage = _usage(job.scratch / _USAGE_FILE)
@@ -101,8 +116,8 @@ class Copilot:
 def _declared(hooks: Hooks) -> dict[str, Any]:
     return {
         "hooks": {
-            event: [{"type": "command", **matcher, "bash": command}]
-            for event, matcher, command in launch.declarations(_EVENTS, hooks)
+            event: [{"type": "command", **matcher, "bash": command, **wait}]
+            for event, matcher, command, wait in launch.declarations(_EVENTS, hooks)
         }
     }
 

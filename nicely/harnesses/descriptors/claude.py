@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from nicely.harnesses.base import (
     Outcome,
     ProjectHooks,
     ReviewJob,
+    Signs,
     Start,
 )
 from nicely.harnesses.program import Program
@@ -28,8 +30,13 @@ _EVENTS = Events(
     ("PostToolUse", "PostToolUseFailure"),
     "Stop",
     "Edit|MultiEdit|Write|NotebookEdit|Bash",
+    {"timeout": launch.A_DAY},
 )
 _ANSWER_TOOL = "StructuredOutput"
+_HIDDEN_LOGIN = (
+    ". Claude Code hides CLAUDE_CODE_OAUTH_TOKEN from its own commands. If that is the login, "
+    "review from another terminal, or start the agent with `nicely author claude --until-finished`."
+)
 
 # These turn off what Claude Code loads even with the project's settings off: files named by
 # `@path`, notes that the author's session wrote, instruction files and commit subjects.
@@ -41,10 +48,19 @@ _ISOLATION_ENV = {
 }
 
 
-class Claude:
+class Claude(base.Defaults):
+    signs = Signs(
+        "CLAUDE_CODE_SESSION_ID",
+        ("CLAUDECODE",),
+        r"CLAUDE_(PID|EFFORT|ENV_FILE|PROJECT_DIR|PLUGIN_(ROOT|DATA))"
+        r"|CLAUDE_CODE_((SESSION|CHILD|MESSAGING|STARTER)_.*|ENTRYPOINT|EXECPATH|SSE_PORT)"
+        r"|CLAUDE_CODE_(SIMPLE|SAFE_MODE)",
+        project="CLAUDE_PROJECT_DIR",
+        version=("AI_AGENT", r"claude-code_(\d+)-(\d+)-(\d+)"),
+    )
     enforces_budget = True
     program = _PROGRAM
-    key_variable = "ANTHROPIC_API_KEY"
+    key_variable: str | None = "ANTHROPIC_API_KEY"
     version, supports = _PROGRAM.version, _PROGRAM.supports
 
     def start(self, payload: Mapping[str, Any]) -> Start | None:
@@ -66,7 +82,6 @@ class Claude:
         return ProjectHooks(".claude/settings.local.json", launch.declared(_EVENTS, hooks), None)
 
     def review(self, job: ReviewJob) -> Command:
-        launch.require_network("claude")
         settings = launch.declared(_EVENTS, Hooks(job.hook)) | {
             "disableAllHooks": False,
             "env": _ISOLATION_ENV,
@@ -116,6 +131,8 @@ class Claude:
             failure = output.failure(_PROGRAM.title, cause, exit_code)
             if result.get("api_error") == "no_credential" or result.get("api_error_status") == 401:
                 fix = "claude auth login"
+            if result.get("api_error") == "no_credential" and os.environ.get("CLAUDECODE"):
+                failure += _HIDDEN_LOGIN
         elif result.get("structured_output") is not None:
             answer = json.dumps(result["structured_output"])
         elif (answer := output.text(result, "result")) is None:
