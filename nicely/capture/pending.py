@@ -1,7 +1,6 @@
 """Which journals hold something that is not yet a receipt."""
 
 import contextlib
-import fcntl
 import shutil
 import time
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from pathlib import Path
 from nicely.capture import journal, trace
 from nicely.capture.journal import Claim, Journal
 from nicely.git.repo import Repo
+from nicely.system import locks
 
 _HOOKS_CONTEXT = 256 * 1024
 _LONGEST_HOOKS_JOURNAL = 1024 * 1024
@@ -58,6 +58,11 @@ def abandoned(repo: Repo) -> list[Path]:
     return [path for path in _journals(repo) if _is_over(path)]
 
 
+def under_way(repo: Repo) -> bool:
+    """Return whether a launch is still running."""
+    return any(map(locks.is_held, _journals(repo)))
+
+
 def discard(path: Path) -> None:
     path.unlink(missing_ok=True)
     _progress_file(path).unlink(missing_ok=True)
@@ -84,11 +89,10 @@ def _is_over(path: Path) -> bool:
     try:
         with open(path, "rb") as file:
             opening, age = file.read(4096), time.time() - path.stat().st_mtime
-            if b"\nnicely folder " in opening:  # which is written only once the lock is held
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-                return True
     except OSError:
         return False
+    if b"\nnicely folder " in opening:  # which is written only once the lock is held
+        return not locks.is_held(path)
     return age > (_ABANDONED_SECONDS if b"\nnicely launch " in opening else _QUIET_SECONDS)
 
 

@@ -41,7 +41,7 @@ class Launch:
             while True:
                 ended, event = self._once(self._command(args, task, stops), None, server)
                 if ended.code or ended.signalled:
-                    return ended.code or _INTERRUPTED
+                    return max(ended.code, _INTERRUPTED) if ended.signalled else ended.code
                 try:
                     task = attendant.at_stop(event, can_go_on=self._next("") is not None).task
                 except KeyboardInterrupt:

@@ -21,8 +21,8 @@ VERBS = (
     *("author", "review", "contest", "waive", "take"),
     *("finish", "signoff", "sync", "push", "export"),
     *("records", "watch"),
-    *("log", "blame", "show", "audit"),
-    *("adopt", "trust", "doctor", "demo", "hooks", "auth"),
+    *("status", "log", "blame", "show", "audit"),
+    *("adopt", "trust", "doctor", "demo", "hooks", "auth", "leave"),
 )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,65 +14,83 @@ from nicely.commands.common import Json, Offline, example, opened
 from nicely.system.text import count, one_line, short
 from nicely.ui.output import BAD, GOOD, emit, notes, say
 
+if TYPE_CHECKING:
+    from nicely.check.audit import Audit
+
 app = typer.Typer()
 _ALWAYS_SHOWN = ("reviewed", "landed", "adoption")
+_ROUTINE = ("exemption", "carry")  # the policy allows these, so the terminal lists only the latest
 
 
 @app.command(
-    "audit", epilog=example("nicely audit", "nicely audit --since 2027-01-01 --html audit.html")
+    "audit",
+    epilog=example(
+        "nicely audit",
+        "nicely audit --since 2027-01-01 --until 2027-03-31 --html audit.html --csv audit.csv",
+    ),
 )
 def audit(
     since: Annotated[
         str | None, typer.Option(metavar="REV|DATE", help="Leave out what came before.")
     ] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="REV|DATE", help="Leave out what came after.")
+    ] = None,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write one page.")] = None,
+    csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a table.")] = None,
     offline: Offline = False,
     json: Json = False,
 ) -> int:
     """Account for every trunk commit since the boundary."""
-    from nicely.check.audit import COVERED, audit
-    from nicely.ui import verdicts
+    from nicely.check.audit import Scope, audit
+    from nicely.check.host import Host
 
-    repo = opened()
+    host = Host(repo := opened())
+    scope = Scope(since, until, offline, bool(json or html or csv), with_lines=bool(html))
     with _bar() as advance:
-        result = audit(repo, since, offline, advance)
+        result = audit(host, scope, advance)
+    commit_url = host.location.commit_url if (html or csv) and host.location else None
     if html:
         from nicely.ui import audit_page
 
-        common.save(html, audit_page.render(result, (repo.root or repo.git_dir).name).encode())
+        page = audit_page.render(result, (repo.root or repo.git_dir).name, commit_url)
+        common.save(html, page.encode())
+    if csv:
+        from nicely.ui import audit_sheet
+
+        common.save(csv, audit_sheet.render(result, commit_url))
     if json:
         emit(result.as_json())
-        return int(bool(result.gaps))
-    total = f"{count(result.states.total(), 'commit')} since {since or short(result.boundary)}"
+    else:
+        _tell(result, f"since {since or short(result.boundary)}{f' until {until}' * bool(until)}")
+        notes(f"Wrote {file}." for file in (html, csv) if file)
+    return int(bool(result.gaps))
+
+
+def _tell(result: "Audit", period: str) -> None:
+    from nicely.check.audit import COVERED
+    from nicely.ui import verdicts
+
+    total = f"{count(result.states.total(), 'commit')} {period}"
     if result.gaps:
         say(BAD, (count(len(result.gaps), "gap"), "bold"), f" in {total}\n")
     else:
         say(GOOD, ("No gaps", "bold"), f" in {total}")
     for fix, gaps in groupby(reversed(result.gaps), lambda gap: gap.fix):
-        for gap in gaps:
-            say(("  gap  ", "red"), f"{short(gap.commit)} {gap.date} {one_line(gap.subject)[:72]}")
-            say(f"       {gap.reason}")
+        for at, reason, _ in gaps:
+            say(("  gap  ", "red"), f"{short(at.commit)} {at.date} {one_line(at.subject)[:72]}")
+            say(f"       {reason}")
         say("       fix: ", (fix, "cyan"), "\n")
     rows = [(s, f"{result.states[s]:,}") for s in COVERED if result.states[s] or s in _ALWAYS_SHOWN]
-    rows.append(("rounds", f"{len(result.rounds):,}"))
-    for round in result.rounds:
-        where = f"{short(round.commit)} {round.date}"
-        rows += [("late review", f"{where} {one_line(round.subject)[:72]}")] * round.late
-        rows += [("waiver", f"{where} {waived}") for waived in round.waivers]
-        rows += [("carry", f"{where} from {short(c)}") for c in [round.carried_from] if c]
-        for id, title in round.resolved_unchanged.items():
-            told = f"{id} in {short(round.commit)}, with no change of code: {one_line(title)}"
-            rows.append(("resolved", told))
-    for move in result.moves:
-        moved = f"moved it from {short(move.old)} to {short(move.new)}"
-        rows.append(("boundary", f"{short(move.commit)} {move.date} {moved}"))
+    rows += [("rounds", f"{len(result.rounds):,}"), ("spent", str(result.spend))]
+    for kind, noted in result.apart.items():
+        told = [f"{short(at.commit)} {at.date} {one_line(what)[:200]}" for at, what in noted]
+        rows += [(kind, line) for line in (verdicts.capped(told) if kind in _ROUTINE else told)]
     verdicts.table([*rows, ("receipt set", (result.receipt_set or "none")[:12])])
     notes(
         ["A maintainer can waive a gap, with its findings: nicely waive [ID...] --commit SHA"]
         * bool(result.gaps)
     )
-    notes([f"Wrote {html}."] if html else [])
-    return int(bool(result.gaps))
 
 
 @contextmanager

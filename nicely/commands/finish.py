@@ -23,7 +23,7 @@ def finish(
     if report.verdict.problem("review-missing"):
         from nicely.review import lock
 
-        if lock.is_running(report.snapshot.repo, report.verdict.head):
+        if report.verdict.head in lock.running_heads(report.snapshot.repo):
             running = "A review of head is running. The fix waits for it, and pays for no other."
             report = report.rewording("review-missing", running)
     emit(reports.as_json(report)) if json else verdicts.report(report, "Finished", "Not finished")

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from nicely.forges import config
 from nicely.forges.base import Kind
@@ -41,6 +41,11 @@ class Location:
 
     def clone_url(self, path: str) -> str:
         return f"{self.web_url}/{path}.git"
+
+    @property
+    def commit_url(self) -> str:
+        """A commit's page is at this address, followed by its ID."""
+        return f"{self.web_url}/{quote(self.path)}{'/-' * (self.kind == 'gitlab')}/commit/"
 
     def require_safe_transport(self) -> None:
         if self.api_url.startswith("http:") and not (self.configured or is_loopback(self.host)):

@@ -50,7 +50,7 @@ class Round:
     copies: Sequence[str] = ()
     """The commits that replay the round, if its approval is carried to them."""
     decided_copies: Sequence[str] = ()
-    """Other heads that replay the round and have a review or a waiver, if approvals are carried."""
+    """Other heads of the same change, whose waivers and rulings count for it."""
     chain: Sequence[Link] = ()
     """The passing rounds on which the next review of head would rest."""
     landed_commits: Sequence[str] = ()

@@ -71,15 +71,13 @@ class Judging:
         diff, verdict = (self._history.tree(before), self._history.tree(commit)), None
         if copies and not self._may_be_a_replay(copies, replaying or ()):
             return None
-        decided = sorted({each.commit for each in same_change} - {described.head})
-        # The target may have moved on, so the landing need not have the round's own two trees.
-        known = self._history.has(described.base)
-        diffs = {diff, (self._history.tree(described.base), described.tree) if known else diff}
+        replays = {each.commit for each in same_change}
         for standards, policy in self._policies(before, commit, described.head):
             if copies and not (policy.carry_approval or anyway):
                 continue
-            alike = (twin for trees in diffs for twin in self.twins(*trees, policy))
-            twins = {*_heads(same_change, policy), *alike} - {described.head}
+            twins = {*_heads(same_change, policy), *self.twins(*diff, policy)} - {described.head}
+            decided = set(replays if policy.carry_approval or anyway else ())
+            decided.update(self._own_twins(described, policy) if before != described.base else ())
             round = Round(
                 *described,
                 standards,
@@ -90,7 +88,7 @@ class Judging:
                 replaying=replaying,
                 named_base_counts=named_base_counts,
                 copies=copies,
-                decided_copies=decided if policy.carry_approval or anyway else (),
+                decided_copies=sorted(decided - {described.head}),
                 landed_commits=self._history.range([commit], [before])
                 if policy.exempts_paths
                 else (),
@@ -158,6 +156,13 @@ class Judging:
         """Return the blocked heads that go from the very same files to the very same files."""
         listed = self._evidence.indexed(index.twin_key(start, tree))
         return _heads([signed.receipt for signed in listed], policy)
+
+    def _own_twins(self, described: Described, policy: Policy) -> list[str]:
+        """Return the twins that it had as a branch. A waiver on one of them still counts."""
+        known = self._history.has(described.base)
+        return (
+            self.twins(self._history.tree(described.base), described.tree, policy) if known else []
+        )
 
     def _may_be_a_replay(self, copies: Sequence[str], replaying: Sequence[Decision]) -> bool:
         """A replay has no more steps than were reviewed, as one may hide what the next undoes."""

@@ -12,6 +12,7 @@ from nicely.receipts.types import Decision
 
 _MOST_HEADS = 5
 _MOST_LINKS = 10
+_MOST_UPSTREAM = 100
 
 
 def may_cancel_out(case: Case) -> bool:
@@ -38,15 +39,31 @@ def landing_keys(case: Case, decision: Decision) -> Iterator[str | None]:
     for commit in _earlier_heads(case):
         yield index.change_key(history, history.tree(commit), decision.tree)
     yield _last_step_key(history, decision)
+    if (target := case.round.merges_into) and (kept := _not_upstream(case, target)) != commits:
+        yield _last_key(history, _rebased(history, kept, target))
     # A rebase ends with the last commit of one of the round's lines of work.
     parents = {commit: history.parents(commit) for commit in commits}
     merged = {parent for both in parents.values() if both[1:] for parent in both}
     ends = [c for c in commits if (c in merged or c == decision.commit) and not parents[c][1:]]
     for end in ends[-_MOST_HEADS:]:
         yield index.commit_key(history, end)
-        if ends[1:] and (target := case.round.merges_into):  # another line may hold a part of it
-            trees = _rebased(history, [*(c for c in commits if c != end), end], target)
-            yield index.change_key(history, *trees[-2:]) if trees[1:] else None
+        if ends[1:] and target:  # another line may hold a part of it
+            last = [*(commit for commit in commits if commit != end), end]
+            yield _last_key(history, _rebased(history, last, target))
+
+
+def _last_key(history: History, trees: Sequence[str]) -> str | None:
+    return index.change_key(history, *trees[-2:]) if trees[1:] else None
+
+
+def _not_upstream(case: Case, target: str) -> list[str]:
+    """Return the round's commits, less those that a rebase leaves out as the target has a copy."""
+    history, commits, tree = case.history, case.round.commits, case.history.tree(target)
+    if all(history.file(tree, change.path) == change.old for change in case.changes):
+        return list(commits)
+    gained = history.range([target], [case.round.head])[-_MOST_UPSTREAM:]
+    copied = {index.commit_key(history, c) for c in gained if not history.parents(c)[1:]}
+    return [commit for commit in commits if index.commit_key(history, commit) not in copied]
 
 
 def _earlier_heads(case: Case) -> list[str]:

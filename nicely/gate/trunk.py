@@ -91,10 +91,14 @@ class Trunk:
         since = [self.first_boundary] if self.history.has(self.first_boundary) else []
         return self.policies.in_force(commit, since)
 
+    @cached_property
+    def versions(self) -> list[str]:
+        """The commits that changed the policy, newest first. This reads all of trunk."""
+        return self.history.first_parents(self.tip, [], FILE)
+
     def boundaries(self) -> tuple[str, list[Move]]:
-        """Return where an audit starts, and each move of the boundary. This reads all of trunk."""
-        history = self.history
-        versions = history.first_parents(self.tip, [], FILE)[::-1]
+        """Return where an audit starts, and each move of the boundary."""
+        history, versions = self.history, self.versions[::-1]
         moves = list(self._moves(versions))
         adoption = [parent for first in versions[:1] for parent in history.parents(first)[:1]]
         start = None

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 ZERO = "0" * 40
 _LOCK = re.compile(r"Unable to create '([^\n]*\.lock)': File exists")
-_OUR_REFS = ("refs/nicely/", "refs/notes/nicely-")
+OUR_REFS = ("refs/nicely/", "refs/notes/nicely-")
 _RACES = re.compile(
     "File exists|but expected|already exists|unable to resolve|cannot lock references"
     "|incorrect old value"
@@ -215,7 +215,7 @@ class Repo:
 
     def contended(self, error: GitFailed) -> bool:
         """Return whether git lost a race for a ref, and clear locks that a killed git left."""
-        ours = tuple(f"{self.common_dir.resolve()}/{prefix}" for prefix in _OUR_REFS)
+        ours = tuple(f"{self.common_dir.resolve()}/{prefix}" for prefix in OUR_REFS)
         if any(os.path.realpath(lock).startswith(ours) for lock in _LOCK.findall(error.stderr)):
             for lock in self.common_dir.glob("refs/n*/**/*.lock"):
                 if str(lock.resolve()).startswith(ours):

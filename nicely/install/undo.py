@@ -61,6 +61,11 @@ class Undo:
         edit.after = _content(file)
         home.write(self._file, _EDITS.dump_json(self._edits))
 
+    def files(self) -> list[Path]:
+        """Return the files that still hold something of ours."""
+        files = {Path(os.path.normpath(self._common_dir / n)): e for n, e in self._edits.items()}
+        return [f for f, edit in files.items() if _undone(now := _content(f), edit) != now]
+
     def all(self) -> list[str]:
         restored = []
         for name, edit in reversed(self._edits.items()):

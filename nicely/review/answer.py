@@ -94,8 +94,8 @@ def _document(text: str) -> object:
         raise ValueError("it is empty")
     # A sentence, a banner or a fence may stand around the object, if it holds nothing like one.
     if 0 <= (start := text.find("{")) < (end := text.rfind("}") + 1):
-        if re.search(r'[{}]|"(verdict|required)"', text[:start] + text[end:]):
-            raise ValueError("it holds more than one answer")
+        if re.search(r'[{}]|\[\s*\0|"(verdict|required)"', f"{text[:start]}\0{text[end:]}"):
+            raise ValueError("it is not just one answer")
         text = text[start:end]
     try:
         return strict.loads(text)

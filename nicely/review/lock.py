@@ -23,14 +23,10 @@ class Turn:
         return self.wanted.read_text() != self.head
 
 
-def is_running(repo: Repo, head: str) -> bool:
-    """Return whether a review of that head is under way in this clone."""
-    for wanted in (repo.state / "locks").glob("*.wanted"):
-        if wanted.read_text() == head:
-            if not locks.take_if_free(lock := locks.lock(wanted.with_suffix(""))):
-                return True
-            lock.release()
-    return False
+def running_heads(repo: Repo) -> set[str]:
+    """Return the heads that are being reviewed in this clone."""
+    wanted = (repo.state / "locks").glob("*.wanted")
+    return {file.read_text() for file in wanted if locks.is_held(file.with_suffix(""))}
 
 
 @contextmanager

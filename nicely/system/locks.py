@@ -1,5 +1,6 @@
 """Locks between processes. The system frees one when its holder dies, however that happens."""
 
+import fcntl
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,3 +22,13 @@ def take_if_free(wanted: "BaseFileLock") -> bool:
     except TimeoutError:
         return False
     return True
+
+
+def is_held(file: Path) -> bool:
+    """Return whether a process holds that lock. Asking the system spares loading filelock."""
+    try:
+        with open(file, "rb") as opened:
+            fcntl.flock(opened, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False

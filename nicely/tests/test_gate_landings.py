@@ -373,3 +373,14 @@ def test_an_octopus_merge_does_not_bring_back_what_was_reverted():
         repo.review(head)
     repo.land(A), repo.land({"a": None})
     assert repo.audit(repo.land(A | B, *heads)) == ["gap"]
+
+
+def test_a_rebase_is_found_after_it_left_out_a_commit_that_trunk_had_copied_and_mended():
+    repo = Repository()
+    repo.commit({"a": ["fine", "bug"]})
+    repo.commit({"b": ["fine", "draft"]})
+    head = repo.commit({"a": ["fine"], "b": ["fine"]})
+    repo.land({"a": ["fine", "bug"]}), repo.land({"a": ["fine"]})
+    repo.review(head)
+    steps = repo.land({"b": ["fine", "draft"]}), repo.land({"b": ["fine"]})
+    assert repo.audit(*steps) == ["landed"] * 2

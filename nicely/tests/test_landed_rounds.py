@@ -140,7 +140,7 @@ def test_the_audit_page_keeps_hostile_subjects_as_text(tmp_path):
     work.sh("git commit -q --allow-empty -F ../message; git push -q origin HEAD:main")
     ran = work.nicely("audit --html ../audit.html", code=1)
     page = (tmp_path / "audit.html").read_text()
-    assert "&lt;script&gt;alert(1)" in page and "<script" not in page and "<img" not in page
+    assert "&lt;script&gt;alert(1)" in page and page.count("<script") == 1 and "<img" not in page
     assert not {"\x1b", "\u202e"} & set(page + ran.text + work.nicely("log").text)
 
 

@@ -61,6 +61,8 @@ TABLE = {
         "a BOM and CRLF": "\ufeff" + json.dumps(json.loads(GOOD), indent=1).replace("\n", "\r\n"),
         "one fenced block": f"```json\n{GOOD}\n```",
         "a fenced block amid prose": f"Here it is:\n```\n{GOOD}\n```\nThat is all.",
+        "a banner before bare JSON": f"[info] Ready.\nSure: {GOOD}",
+        "prose after bare JSON": f"{GOOD} Hope that helps.",
         "a verdict in capitals": answer(verdicts=verdicts("APPROVE")),
         "a rubric in capitals": answer(verdicts=verdicts(rubric="Correctness")),
         "a field name in capitals": GOOD.replace('"summary"', '"Summary"'),
@@ -76,6 +78,8 @@ TABLE = {
         "a block in mixed case": answer(verdicts=verdicts(" Block ")),
         "a required finding under an approval": finding(),
         "confidence as a word": finding(confidence="LOW"),
+        "confidence in percent": finding(confidence=85),
+        "line zero": finding(line=0),
         "no place": finding(path=None, line=None),
         "a finding both optional and required": answer(
             findings=[FINDING, changed(FINDING, required=False)]
@@ -89,8 +93,6 @@ TABLE = {
     "incomplete": {
         "nothing": "",
         "prose": "Looks good to me!",
-        "prose before bare JSON": f"Sure: {GOOD}",
-        "prose after bare JSON": f"{GOOD} Hope that helps.",
         "cut short": GOOD[:-9],
         "two answers": BLOCKING + GOOD,
         "two fenced answers": f"```json\n{BLOCKING}\n```\n```json\n{GOOD}\n```",
@@ -123,10 +125,11 @@ TABLE = {
         "an unknown field in a finding": finding(severity="high"),
         "a required finding inside an optional one": finding(required=False, also=[FINDING]),
         "an empty title": finding(title=" "),
-        "line zero": finding(line=0),
+        "a negative line": finding(line=-1),
         "a line as text": finding(line="3"),
         "a line that is true": finding(line=True),
-        "confidence in percent": finding(confidence=90),
+        "confidence out of ten, or in percent": finding(confidence=8),
+        "confidence over a hundred": finding(confidence=101),
         "confidence that is not a number": finding(confidence=float("nan")),
         "confidence as another word": finding(confidence="certain"),
         "an absolute path": finding(path="/etc/passwd"),
@@ -148,7 +151,7 @@ TABLE = {
             verdicts=[*verdicts(), *verdicts("block", rubric="x")[:1]]
         ),
         "a block whose finding is invalid": answer(
-            verdicts=verdicts("block"), findings=[changed(FINDING, line=0)]
+            verdicts=verdicts("block"), findings=[changed(FINDING, line=-1)]
         ),
         "one finding in place of a list": answer(findings=FINDING),
     },
@@ -168,7 +171,7 @@ def test_outcome(text, expected):
 
 
 def test_what_is_dropped_is_counted_and_the_rest_is_kept():
-    text = answer(findings=[changed(FINDING, line=0), changed(FINDING, path="./src//a.py"), 7])
+    text = answer(findings=[changed(FINDING, line=-1), changed(FINDING, path="./src//a.py"), 7])
     checked = check(text, gate.RUBRICS, OPEN, str)
     assert checked.dropped == 2
     assert [found.path for found in checked.answer.findings] == ["src/a.py"]
@@ -177,9 +180,12 @@ def test_what_is_dropped_is_counted_and_the_rest_is_kept():
 def test_the_schema_accepts_a_good_answer_and_no_other():
     from jsonschema import Draft202012Validator
 
-    validator = Draft202012Validator(schema(gate.RUBRICS))
+    validator = Draft202012Validator(schema(gate.RUBRICS, OPEN))
     assert validator.is_valid(json.loads(answer(findings=[FINDING], rulings=[RULING])))
-    assert not validator.is_valid(json.loads(finding(rubric="style")))
+    for fault in ({"rubric": "style"}, {"line": 0}, {"confidence": 85}, {"title": " "}):
+        assert not validator.is_valid(json.loads(finding(**fault)))
+    assert not validator.is_valid(json.loads(finding(path="/etc/passwd")))
+    assert not validator.is_valid(json.loads(answer(rulings=[changed(RULING, id="f" * 10)])))
 
 
 values = st.recursive(

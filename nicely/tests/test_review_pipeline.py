@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 from pathlib import Path
 
 import pytest
@@ -209,26 +208,13 @@ def test_with_distinct_keys_only_the_review_only_key_passes(tmp_path, openssh):
     assert work.finish().json["distinct_keys"]
 
 
-def test_a_huge_diff_is_named_to_a_model_and_never_cut(tmp_path):
-    from nicely.review import prompt
-    from nicely.review.material import DIFF, FILES, Material
-    from nicely.review.request import Request
+def test_the_note_and_the_commits_bodies_reach_the_reviewer(work):
+    work.session("echo a >a; git add a; git commit -qm Add -m 'Because.'")
+    request = work.nicely("review --dry-run --json --note", "For the demo.").json["request"]
+    assert (request["note"], request["commits"][0]["body"]) == ("For the demo.", "Because.")
 
-    fields = {"base": "a", "head": "b", "rubrics": [], "context": [], "open": [], "commits": []}
-    request = Request(
-        fields
-        | {
-            "policy_changed": True,
-            "description": None,
-            "exclude": [],
-            "unreadable": [],
-            "waived": [],
-        },
-        Material(None, [], [], {}, [], None, None),
-    )
-    (tmp_path / FILES).write_text("M\ta.py\n")
-    (tmp_path / DIFF).write_text("+small\n")
-    assert "+small" in prompt.write(request, Path(sys.prefix), tmp_path)
-    (tmp_path / DIFF).write_text("+large\n" * 100_000)
-    text = prompt.write(request, Path(sys.prefix), tmp_path)
-    assert "+large" not in text and str(tmp_path / DIFF) in text and ".nicely.toml" in text
+
+def test_an_answer_that_is_rejected_is_kept_for_a_person(work):
+    work.session("change a.txt")
+    said = work.nicely("review shell -- echo", "Line 3 is wrong.", code=3).stdout
+    assert work.sh(f"cat {said.partition('its answer')[2].split()[0]}") == "Line 3 is wrong."

@@ -29,10 +29,10 @@ def starts(session):
     return f'echo {shlex.quote(payload(session))} | sh -c "$START"'
 
 
-def with_fake_claude(work):
+def with_fake_claude(work, program=_CLAUDE):
     folder = work.path.parent / "fake-bin"
     folder.mkdir()
-    (folder / "claude").write_text(f"#!{sys.executable} -IS\n{_CLAUDE}")
+    (folder / "claude").write_text(f"#!{sys.executable} -IS\n{program}")
     (folder / "claude").chmod(0o755)
     return work.using(PATH=f"{folder}{os.pathsep}{os.environ['PATH']}")
 
@@ -108,3 +108,44 @@ def prompt_for(work, options=""):
     listening = work.using(PATH=f"{folder}{os.pathsep}{os.environ['PATH']}")
     listening.nicely(f"review claude {options}", code=3)
     return (folder / "prompt").read_text()
+
+
+# Run as Claude Code is for a review. It keeps each prompt, and blocks a diff that adds BUG.
+_REVIEWER = """\
+import json, os, re, subprocess, sys, uuid
+if "--version" in sys.argv:
+    sys.exit(print("9.0.0"))
+given = dict(word.split("=", 1) for word in sys.argv if "=" in word)
+hook = json.load(open(given["--settings"]))["hooks"]["SessionStart"][0]["hooks"][0]["command"]
+session, prompt = str(uuid.uuid4()), sys.stdin.read()
+start = json.dumps({"session_id": session, "source": "startup"})
+subprocess.run(["sh", "-c", hook], input=start.encode())
+print(json.dumps(prompt), file=open(os.environ["PROMPTS"], "a"))
+rubrics = json.loads(given["--json-schema"])["properties"]["verdicts"]["items"]["properties"]
+marked = re.search(r"^\\+BUG in (\\S+)", prompt, re.M)
+asked = re.findall(r'"id": "(\\w{10})"', prompt)
+found = {"rubric": "tests", "line": None, "required": True, "confidence": 1}
+found |= {"title": "T", "detail": ""}
+answer = {
+    "summary": "Read.",
+    "verdicts": [{"rubric": name, "verdict": "approve"} for name in rubrics["rubric"]["enum"]],
+    "findings": [found | {"path": marked[1]}] if marked and not asked else [],
+    "rulings": [{"id": id, "ruling": "resolved", "reason": ""} for id in asked],
+}
+result = {"type": "result", "is_error": False, "session_id": session, "total_cost_usd": 1}
+print(json.dumps(result | {"structured_output": answer}))
+"""
+
+
+def with_fake_reviewer(work):
+    """Return the clone, and a function that gives the prompts sent since it was last called."""
+    work.on_trunk(harnesses=["claude"])
+    work.sh("git pull -q origin main")
+    log = work.path.parent / "prompts"
+
+    def prompts():
+        sent = [*map(json.loads, log.read_text().splitlines())] if log.exists() else []
+        log.unlink(missing_ok=True)
+        return sent
+
+    return with_fake_claude(work, _REVIEWER).using(PROMPTS=log), prompts

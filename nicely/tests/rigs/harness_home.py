@@ -151,6 +151,7 @@ class HarnessHome:
             "models": {"scripted": {}},
         }
         config = {"model": "scripted/scripted", "provider": {"scripted": provider}}
+        config |= {"$schema": "https://opencode.ai/config.json"}  # or it adds this itself
         config |= {"autoupdate": False, "agent": {"title": {"disable": True}}}
         write(self.path / ".config/opencode/opencode.json", config)
         return {"npm_config_offline": "true", "OPENCODE_DISABLE_MODELS_FETCH": "1"}
