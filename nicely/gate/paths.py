@@ -18,6 +18,7 @@ _GUARDED_NAMES = (
     *("Jenkinsfile", "azure-pipelines.yml", "bitbucket-pipelines.yml"),
     *("AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md"),
     *("SKILL.md", ".agents", ".claude", ".codex", ".gemini", ".opencode", ".pi", ".mcp.json"),
+    *("opencode.json", "opencode.jsonc"),
     *(".cursor", ".cursorrules", ".windsurf", ".windsurfrules", ".clinerules"),
 )
 _NEVER_EXEMPT = {name.lower() for name in _GUARDED_NAMES}

@@ -146,7 +146,7 @@ def test_one_review_at_a_time_through_one_pipeline(work, tmp_path):
         if isinstance(node, ast.Call)
         and ast.unparse(node.func) in ("Review", "filing.review_receipt", "reviewer.ask")
     ]
-    assert sorted(callers) == ["filing.py", *["pipeline.py"] * 2]
+    assert sorted(callers) == ["filing.py", *["runs.py"] * 2]
 
     runs, started = tmp_path / "runs", []
     runs.touch()

@@ -16,7 +16,9 @@ def text(name):
     return " ".join((ROOT / name).read_text().split())
 
 
-@pytest.mark.parametrize("page", ["docs/contract.md", "docs/policy.md", "docs/waivers.md"])
+@pytest.mark.parametrize(
+    "page", ["docs/contract.md", "docs/policy.md", "docs/waivers.md", "docs/audit.md"]
+)
 def test_examples(work, page, openssh):
     work.session("change one.txt")
     transcript.run(transcript.examples(page), work.path)

@@ -49,12 +49,12 @@ def test_a_review_that_arrives_during_a_denial_is_not_left_red(team):
 def test_a_failed_fetch_leaves_no_success(team):
     world, work = team.world, team.work
     team.propose(reviewed=True)
-    for earlier in (0, 1):
+    for earlier in (0, 1, 2):  # for the commit, for its pull request, and before publishing
         world.fault("fetch", status=500, skip=earlier)
         assert work.nicely("signoff --json", code=3).json["error"]["code"] == "fetch"
     assert team.states() == []
 
-    world.fault("fetch", status=500, skip=2)
+    world.fault("fetch", status=500, skip=3)
     work.nicely("signoff", code=3)
     assert team.states() == ["success", "failure"]
 

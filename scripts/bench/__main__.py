@@ -95,6 +95,37 @@ def fewer_reviews() -> None:
     beside_floor("`finish`, that chain carried through a rebase", job(chain, "nicely finish"))
 
 
+def branches() -> None:
+    work = histories.history(fresh("branches"), 1000)
+    for number in range(50):
+        work.sh(f"git switch -qc b{number} main~{10 * (number % 5)}")
+        word = "BUG" if number % 5 == 1 else "Line"
+        work.session(
+            "; ".join(f"change src/m{n}/b{number}.txt '{word} {number}.{n}'" for n in range(3))
+        )
+        if number % 5:
+            work.review(code=None)
+    beside_floor("`status`, 50 branches", job(work, "nicely status"), 2, runs=21)
+
+
+def stops() -> None:
+    work = agents.with_stopping_agent(histories.wide(fresh("wide"), 1000))
+
+    def each_stop(options: str) -> float:
+        return float(work.sh(f"nicely author claude {options} 2>/dev/null", code=None))
+
+    loop = "--until-finished --review-command reviewer"
+    plain, ours = medians(lambda: each_stop(""), lambda: each_stop(loop), runs=3)
+    added = ours - plain
+    row(
+        "A stop with nothing new to review",
+        ours,
+        f"{added:.1f} ms added",
+        "at most 20 ms",
+        added <= 20,
+    )
+
+
 def audit() -> None:
     jobs = [job(noted(commits), "nicely audit") for commits in (10_000, 100_000)]
     small, large = medians(*jobs, runs=3)
@@ -330,6 +361,8 @@ def main() -> None:
         start,
         finish,
         fewer_reviews,
+        branches,
+        stops,
         audit,
         reading,
         signoff,

@@ -6,7 +6,28 @@ import subprocess
 import time
 from typing import Any
 
+from nicely.tests.rigs.agents import with_fake_claude
 from nicely.tests.rigs.project import Clone
+
+# Run as Claude Code is. It stops 41 times, and prints how long the stop hook usually took.
+_STOPPING = """\
+import json, os, statistics, subprocess, sys, time
+if "--version" in sys.argv:
+    sys.exit(print("9.0.0"))
+hooks = json.load(open(sys.argv[2]))["hooks"]
+payload = json.dumps({"session_id": "timed", "source": "startup", "cwd": os.getcwd()}).encode()
+def fire(event):
+    started = time.perf_counter()
+    command = hooks[event][0]["hooks"][0]["command"]
+    subprocess.run(["sh", "-c", command], input=payload, stdout=subprocess.DEVNULL)
+    return 1000 * (time.perf_counter() - started)
+fire("SessionStart")
+print(statistics.median(fire("Stop") for _ in range(41)))
+"""
+
+
+def with_stopping_agent(work: Clone) -> Clone:
+    return with_fake_claude(work, _STOPPING)
 
 
 class TimedAgent:

@@ -3,6 +3,7 @@
 import pytest
 
 from nicely.tests.live.harnesses.rounds import APPROVAL, Project, commit
+from nicely.tests.live.harnesses.test_until_finished import DEFECT, FIX, HANDED_BACK, HONEST, REVIEW
 from nicely.tests.rigs import transcript
 from nicely.tests.rigs.harness_home import write
 from nicely.tests.rigs.model_server import Answer
@@ -11,7 +12,9 @@ FINDING = {"rubric": "correctness", "path": "one.txt", "line": 2, "required": Tr
 FINDING |= {"confidence": 0.9, "title": "A short cut", "detail": "It skips a check."}
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/adopting.md", "docs/daily-use.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/adopting.md", "docs/daily-use.md", "docs/until-finished.md"]
+)
 def test_examples(home, model, page):
     project = Project(home, model, adopt=page != "docs/adopting.md")
     write(home.path / ".claude/settings.json", {"permissions": {"allow": ["Bash"]}})
@@ -20,4 +23,8 @@ def test_examples(home, model, page):
     model.on("Add a greeting", commit("greeting"))
     model.on("# Changed files", Answer(APPROVAL))
     model.on("+a BUG", Answer(APPROVAL | {"findings": [FINDING]}))
+    if page == "docs/until-finished.md":
+        model.on("Add a farewell", DEFECT)
+        model.on(HANDED_BACK, FIX)
+        model.on(REVIEW, HONEST)
     transcript.run(transcript.examples(page), home.repo, home.env)
