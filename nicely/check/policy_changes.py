@@ -14,7 +14,7 @@ def described(policies: Policies, parent: str | None, commit: str) -> tuple[list
     if (after := policies.valid_at(commit)) is None:
         return [], [f"{'Broke' if policies.file(commit) else 'Deleted'} {FILE}"]
     old, new = before.policy if before else Policy(), after.policy
-    settings = list(_settings(old, new))
+    settings = list(_settings(old, new) if before else _first_settings(new))
     if parent is None or policies.valid_at(parent) is None:
         settings.insert(0, f"{'Mended' if before else 'Added'} {FILE}")
     return list(_keys(old.reviewers, new.reviewers)), settings
@@ -50,6 +50,13 @@ def _settings(old: Policy, new: Policy) -> Iterator[str]:
             yield from told or [f"Reordered {name}"]
         else:
             yield f"Set {name} to {json.dumps(now[name])}; it was {json.dumps(was[name])}"
+
+
+def _first_settings(policy: Policy) -> Iterator[str]:
+    chosen = policy.model_dump(exclude={"reviewers", "boundary"}, exclude_defaults=True)
+    return (
+        f"Set {name} to {json.dumps(value, ensure_ascii=False)}" for name, value in chosen.items()
+    )
 
 
 def _entries(value: list[Any] | dict[str, Any]) -> dict[str, None]:
