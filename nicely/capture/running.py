@@ -35,7 +35,7 @@ class Launch:
 
     def run_attended(self, attendant: Attendant) -> int:
         """Run until the attendant has no more tasks. They go by the stop hook, or by a rerun."""
-        args, task = self.args, attendant.briefing()
+        args, task = self.args, attendant.begin(self.path)
         with Stops(pending.scratch(self.path)) as stops:
             server = _Server(self, stops, attendant)
             while True:

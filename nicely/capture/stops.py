@@ -42,8 +42,8 @@ class Attendant(Protocol):
     folder: Path
     """The worktree in which the agent last stopped."""
 
-    def briefing(self) -> str | None:
-        """Return what the agent must be told before it begins."""
+    def begin(self, launch: Path) -> str | None:
+        """Return what the agent must be told first. `launch` is its journal."""
 
     def at_stop(self, event: Event | None, *, can_go_on: bool) -> Reply:
         """`event` is the snapshot that was taken at this stop."""

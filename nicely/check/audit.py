@@ -135,6 +135,8 @@ def _audit(
         raise UsageError(
             "usage", f"--until must name a commit on trunk, and {short(last[0])} is not."
         )
+    if scope.since and scope.until and _are_swapped(scope.since, scope.until):
+        raise UsageError("usage", f"--until {scope.until} comes before --since {scope.since}.")
     # A round may end after `until`, so the walk starts at the tip all the same.
     commits = history.range([trunk], hidden, long=True)[::-1]
     wanted = set(history.range(last, hidden, long=True) if scope.until else commits)
@@ -216,6 +218,13 @@ def _fix(host: Host, accounts: Accounts, gap: str, base: str) -> str:
     by_hand = " shell" if today and today.policy.harnesses == ["shell"] else ""
     review = f"nicely review{by_hand} --take --commit {gap} --base {base}"
     return review + " && nicely sync" * bool(host.remote)
+
+
+def _are_swapped(since: str, until: str) -> bool:
+    try:
+        return date.fromisoformat(until) < date.fromisoformat(since)
+    except ValueError:  # one of them is a commit
+        return False
 
 
 def _commit_at(repo: Repo, trunk: str, option: str, given: str | None, time: str) -> list[str]:

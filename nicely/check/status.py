@@ -44,10 +44,9 @@ class Standing(NamedTuple):
 
 
 def standings(frozen: Snapshot, being_reviewed: Collection[str]) -> list[Standing]:
-    """Return each branch, the latest first, and then each detached worktree."""
     history, remote, found = frozen.history, frozen.host.remote, []
     pushed = set(remote.tips(ask=False)) if remote else None
-    for place in _places(frozen.repo):
+    for place in places(frozen.repo):
         verdict = (
             None if reaches(history, frozen.target.trunk, place.head) else _verdict(frozen, place)
         )
@@ -59,7 +58,8 @@ def standings(frozen: Snapshot, being_reviewed: Collection[str]) -> list[Standin
     return found
 
 
-def _places(repo: Repo) -> Iterator[Place]:
+def places(repo: Repo) -> Iterator[Place]:
+    """Yield each branch, the latest first, and then each detached worktree."""
     fields = repo.run("worktree", "list", "--porcelain", "-z").split("\0\0")
     trees = [dict(line.partition(" ")[::2] for line in each.split("\0")) for each in fields]
     trees = [tree for tree in trees if tree.get("HEAD", ZERO) != ZERO and "prunable" not in tree]

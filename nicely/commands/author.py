@@ -90,9 +90,13 @@ def author(
     agree, repo = common.agreement(yes, may_ask=False), common.opened()
     options = ReviewOptions(reviewer, command, budget_usd=budget_usd, agree=agree)
     loop = Loop(repo, options, max_reviews or _USUAL_REVIEWS, _progress)
-    code = _told(repo, author(repo, harness, args, loop))
+    code = _told(repo, done := author(repo, harness, args, loop))
     with contextlib.redirect_stdout(sys.stderr):  # stdout is the agent's
-        return _outcome(loop, repo) or code if code < 128 else code
+        return (
+            _outcome(loop, repo, {each.id for each in done.sessions}) or code
+            if code < 128
+            else code
+        )
 
 
 def _own_options(args: list[str]) -> tuple[list[str], list[str]]:
@@ -127,20 +131,27 @@ def _told(repo: "Repo", done: "Authored") -> int:
     return done.exit_code
 
 
-def _outcome(loop: "Loop", launched_in: "Repo") -> int:
-    """Run `finish` where the agent last was, and say what the loop spent."""
+def _outcome(loop: "Loop", launched_in: "Repo", sessions: set[str]) -> int:
+    """Check each branch that the agent added to, or else the one that it ended on."""
     from nicely.check.finish import finish
     from nicely.check.snapshot import Question
     from nicely.git.repo import Repo
     from nicely.ui import verdicts
 
-    report = finish(Repo.open(loop.folder) if loop.folder.is_dir() else launched_in, Question())
-    verdicts.report(report, "Finished", "Not finished")
+    own = loop.own_work(sessions)
+    reports = [report for report in own if report.snapshot.question.revision]
+    if not own or len(reports) < len(own):
+        here = Repo.open(loop.folder) if loop.folder.is_dir() else launched_in
+        reports.append(finish(here, Question()))
+    for report in reports:
+        if branch := report.snapshot.question.revision:
+            say((branch.removeprefix("refs/heads/"), "bold"))
+        verdicts.report(report, "Finished", "Not finished")
     spent = filter(None, [count(loop.reviews, "review"), str(loop.spend)])
     verdicts.table([("spent", ", ".join(spent))])
-    if report.ok:
+    if all(report.ok for report in reports):
         return 0
     notes(filter(None, [loop.limit_reached]))
     if loop.trouble:
         complain(loop.trouble)
-    return 3 if loop.trouble and loop.trouble.exit_code == 3 else report.exit_code
+    return 3 if loop.trouble and loop.trouble.exit_code != 1 else 1

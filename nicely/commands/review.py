@@ -149,7 +149,11 @@ def _tell(result: "Result") -> None:
     still_open = {t.id: t.finding for t in verdict.open_findings if t.finding}
     for id, found in (still_open | {found.id: found for found in answer.findings}).items():
         say()
-        verdicts.finding(id, found, "required" if id in still_open else "optional")
+        tracked = verdict.findings.get(id)
+        settled = tracked and (
+            "waived" if tracked.waived_by else tracked.resolved_by and "resolved"
+        )
+        verdicts.finding(id, found, "required" if id in still_open else settled or "optional")
     say()
     for ruling in answer.rulings:
         verdicts.table([(ruling.kind, f"{ruling.id} {ruling.ruling}: {one_line(ruling.reason)}")])
@@ -161,7 +165,11 @@ def _tell(result: "Result") -> None:
     verdicts.table(
         [
             ("reviewer", verdicts.session(review.harness, review.session)),
-            ("parts", review.part_of and f"{review.part_of.of}, each read by a session of its own"),
+            (
+                "parts",
+                review.part_of
+                and f"{sum(part.completed for part in result.parts)} of {review.part_of.of} read",
+            ),
             ("rests on", len(review.chain) and f"{count(len(review.chain), 'round')} that passed"),
             *reports.unread([review]),
             ("dropped", review.dropped and count(review.dropped, "invalid item")),

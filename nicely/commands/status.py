@@ -87,6 +87,8 @@ def _next(standing: "Standing", frozen: "Snapshot") -> str | None:
         return None
     if standing.verdict.ok:
         return None if standing.is_pushed else "nicely push"
+    if frozen.history.merge_base(standing.place.head, frozen.target.trunk) is None:
+        return None  # a branch such as gh-pages is not meant for trunk
     remedy = standing.verdict.problems[0].remedy
     if remedy.action is Action.CONTEST:  # the usual next step is to read it, and then to fix it
         return f"nicely show {remedy.finding}"

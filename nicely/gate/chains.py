@@ -70,7 +70,7 @@ def next_paths(case: Case) -> set[str]:
 
 def shortfalls(case: Case, round: ReviewedRound) -> Iterator[Flaw]:
     """Yield what a round lacks, beyond the one review that `review-missing` is about."""
-    lacks, given = round.lacks, _how_many(round.reviews)
+    lacks, given = round.lacks, len({signed.receipt.session for signed in round.reviews})
     if lacks.reviews and lacks.asked_by:
         wanted = count(lacks.reviews + given, "review")
         message = f"{lacks.asked_by} needs {wanted} by different sessions, and has {given}."
@@ -155,10 +155,10 @@ def _counted(
 ) -> ReviewedRound:
     """Return a round with those of its reviews that count, and with what it still lacks."""
     usable = [(s, found) for s, found in flawed if all(flaw.still_an_owner for flaw in found)]
-    reviews = [signed for signed, found in usable if not found]
+    reviews = _each_once([signed for signed, found in usable if not found])
     signers, reviewers = {signed.receipt.key for signed, _ in usable}, case.policy.reviewers
     lacks = Needs(
-        max(0, needs.reviews - _how_many(reviews)),
+        max(0, needs.reviews - len({signed.receipt.session for signed in reviews})),
         needs.asked_by,
         [
             (owners, path)
@@ -169,10 +169,11 @@ def _counted(
     return ReviewedRound(base, head, reviews, lacks)
 
 
-def _how_many(reviews: Iterable[Signed[Review]]) -> int:
-    """Count the reviews by different sessions. All the parts of one count once."""
-    receipts = (signed.receipt for signed in reviews)
-    return len({each.part_of.attempt if each.part_of else each.session for each in receipts})
+def _each_once(reviews: Sequence[Signed[Review]]) -> list[Signed[Review]]:
+    """Return the reviews. Of one in parts, only the latest part stands for the whole."""
+    by_age = sorted(reviews, key=lambda signed: len(signed.receipt.saw))
+    latest = {s.receipt.part_of.attempt: s.id for s in by_age if s.receipt.part_of}
+    return [s for s in reviews if not s.receipt.part_of or s.id in latest.values()]
 
 
 def _flaws_at(case: Case, review: Review) -> list[Flaw]:

@@ -5,8 +5,8 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from nicely.check.report import Report
 from nicely.gate import filing
-from nicely.gate.verdict import Verdict
 from nicely.system.text import count, short
 
 _ROOM = 8000  # Claude Code shows a hook's first 10,000 characters
@@ -34,8 +34,14 @@ Commit those that belong to your work, and then end your turn. If you cannot com
 not meant to be committed, say so and end your turn. You will not be asked again."""
 
 
-def findings(verdict: Verdict, *, at_launch: bool) -> str:
-    found = filing.askable(verdict)
+def findings(report: Report, *, at_launch: bool) -> str:
+    verdict, found = report.verdict, filing.askable(report.verdict)
+    elsewhere = (report.snapshot.question.revision or "").removeprefix("refs/heads/")
+    head = (
+        f"{json.dumps(elsewhere)}, which is not checked out here,"
+        if elsewhere
+        else short(verdict.head)
+    )
     upheld = {
         ruling.id: ruling.reason
         for signed in verdict.case.reviews
@@ -52,9 +58,9 @@ def findings(verdict: Verdict, *, at_launch: bool) -> str:
         listed.append(line)
     held, left = count(len(found), "required finding"), len(found) - len(listed)
     return _FINDINGS.format(
-        opening=f"this branch cannot merge until {held} from earlier is dealt with. Do that first."
+        opening=f"this branch cannot merge with {held} still open. Deal with that first."
         if at_launch
-        else f"the review of {short(verdict.head)} leaves {held} open.",
+        else f"the review of {head} leaves {held} open.",
         nonce=os.urandom(8).hex(),
         listed="\n".join(listed),
         more=f"\n`nicely finish` lists {left:,} more.\n" if left else "",

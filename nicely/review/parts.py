@@ -49,7 +49,7 @@ def still_to_run(parts: Sequence[Part], fresh: Verdict, key: str, *, again: bool
     if len(parts) == 1:
         return list(parts)
     diff = hashlib.sha256(b"".join(part.diff for part in parts)).hexdigest()
-    assigned = _with_items(_answering_for_all(parts, fresh), fresh)
+    assigned = _with_items(_answering_for_all(parts, fresh), fresh, diff)
     every = set(range(1, len(parts) + 1))
     done = _done_by_attempt(fresh, key, diff, len(parts))
     attempt, wanted = os.urandom(5).hex(), every
@@ -87,13 +87,21 @@ def _answering_for_all(parts: Sequence[Part], fresh: Verdict) -> list[Part]:
     return [replace(parts[0], paths=sorted({*parts[0].paths, *unshown})), *parts[1:]]
 
 
-def _with_items(parts: Sequence[Part], fresh: Verdict) -> list[Part]:
-    """Give each open item to the first part that has its file, or else to the last part."""
-    holding = {path: n for n, part in reversed([*enumerate(parts)]) for path in part.paths}
+def _with_items(parts: Sequence[Part], fresh: Verdict, diff: str) -> list[Part]:
+    """Give each open item to the part that has its file, or else what its raiser was shown."""
 
     def part_for(finding: str) -> int:
-        text = fresh.findings[finding].finding if finding in fresh.findings else None
-        return holding.get((text and text.path) or "", len(parts) - 1)
+        tracked = fresh.findings.get(finding)
+        if not (tracked and tracked.finding):
+            return len(parts) - 1
+        raiser, path = tracked.told_by.receipt, tracked.finding.path
+        shown = set((raiser.circumstances and raiser.circumstances.part) or ())
+        raised_in = raiser.part_of.number if raiser.part_of and raiser.part_of.diff == diff else 0
+        fits = [
+            (path in part.paths, number == raised_in, len(shown.intersection(part.paths)))
+            for number, part in enumerate(parts, 1)
+        ]
+        return fits.index(max(fits))
 
     items = {id: part_for(id) for id in filing.askable(fresh)}
     items |= {contest.short_id: part_for(contest.finding) for contest in fresh.contests}

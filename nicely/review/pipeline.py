@@ -130,7 +130,8 @@ def _agreed_parts(
     progress(f"Reviewing {span} with {who.harness}")
     cost = f"This review takes {len(due)} sessions of {who.harness}, one for each part."
     if len(due) > limits.PARTS_UNASKED and not (options.agree and options.agree(cost)):
-        raise UsageError("large-review", f"{cost} None was run. To agree, add --yes.")
+        again = remedies.command(Remedy(Action.REVIEW, harnesses=(who.harness,)), fresh.snapshot)
+        raise UsageError("large-review", f"{cost} None was run.", f"{again} --yes")
     return due
 
 

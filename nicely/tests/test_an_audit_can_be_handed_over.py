@@ -61,6 +61,7 @@ def test_until_leaves_out_what_came_later_and_makes_no_gap_of_half_a_round(work)
     for until, reviewed in (("2090-01-10", 1), ("2090-01-11", 2), ("topic~", 1), ("2000-01-01", 0)):
         assert audit(work, f"--until {until}")["reviewed"] == reviewed
     assert len(audit(work, "--until 2090-01-12", code=1)["gaps"]) == 1
+    work.nicely("audit --since 2090-01-12 --until 2090-01-10", code=2)
     assert "--until takes" in work.nicely("audit --until soon", code=2).stderr
 
 

@@ -129,16 +129,18 @@ def large(work, monkeypatch):
     return work, prompts
 
 
-def test_a_contest_runs_only_the_part_that_has_the_finding(large):
+@pytest.mark.parametrize("place", ["q", "", "a/caller"])
+def test_a_contest_runs_only_the_part_that_has_the_finding(large, place):
     work, prompts = large
-    report = work.nicely("review --json", code=1).json
+    report = work.using(PLACE=place).nicely("review --json", code=1).json
     assert (report["parts"], len(prompts()), report["cost"]["usd"]) == (3, 3, 3)
     listed = sorted(review.circumstances.part for review in work.receipts(kind="review"))
     assert listed == [["README", "a new", "kind", "old", "p"], ["q"], ["r"]]
     work.nicely(f"contest {report['findings'][0]['id']} -m Wrong")
-    work.nicely("review")
+    assert "optional" not in work.nicely("review").stdout
     assert ["part 2 of 3" in prompt for prompt in prompts()] == [True]
-    work.finish()
+    work.nicely("push -- origin HEAD:main")
+    assert len(work.nicely("audit --json", code=1).json["rounds"][0]["reviewers"]) == 3
 
 
 def test_after_a_fix_only_what_is_new_is_shown(large):

@@ -61,3 +61,8 @@ def test_a_review_that_is_running_shows(work):
         finally:
             (work.path / "../over").touch()
     assert rows(work)["topic"]["state"] == "approved"
+
+
+def test_a_branch_with_a_history_of_its_own_gets_no_advice(work):
+    work.sh("git switch -q --orphan pages; change index.html; git switch -q topic")
+    assert rows(work)["pages"]["next"] is None

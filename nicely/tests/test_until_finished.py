@@ -4,6 +4,8 @@ import json
 import shlex
 import subprocess
 
+import pytest
+
 from nicely.capture.stops import Reply, Stops
 from nicely.harnesses.base import Hooks
 
@@ -107,3 +109,32 @@ def test_a_stop_hook_waits_for_its_answer_and_not_for_a_launcher_that_is_gone(tm
     late = subprocess.Popen(ask, stdout=subprocess.PIPE)
     for hook in (answered, left, late):
         assert hook.communicate(timeout=30)[0] == b"" and hook.returncode == 0
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "git switch -qc other main; change b BUG; git switch -q topic",
+        "git switch -qc other main; change b BUG; git switch -q main",
+        "git worktree add -q ../tree -b other main; cd ../tree; change b BUG",
+    ],
+)
+def test_commits_that_the_agent_leaves_on_another_branch_are_reviewed_and_must_pass(work, script):
+    work.session("change a.txt")
+    work.review()
+    ran = loop(work, f"git rev-parse -q --verify other >/dev/null || {{ {script}; }}", code=1)
+    assert "finding-open" in ran.stderr and '"other"' in work.sh("cat ../told")
+    assert "1 review" in ran.stderr
+
+
+def test_a_backup_of_the_agents_own_branch_is_not_paid_for(work):
+    loop(work, "change a.txt; git branch backup; git commit -q --amend -m Better")
+    assert work.receipts("backup", "review") == []
+
+
+def test_a_fix_that_was_committed_before_the_launch_is_reviewed(work):
+    work.session("change a.txt BUG")
+    work.review(code=1)
+    work.session("echo fine >a.txt; git commit -qam Fix")
+    loop(work, "true")
+    assert runs(work) == 1

@@ -126,10 +126,11 @@ marked = re.search(r"^\\+BUG in (\\S+)", prompt, re.M)
 asked = re.findall(r'"id": "(\\w{10})"', prompt)
 found = {"rubric": "tests", "line": None, "required": True, "confidence": 1}
 found |= {"title": "T", "detail": ""}
+path = marked and os.environ.get("PLACE", marked[1]) or None
 answer = {
     "summary": "Read.",
     "verdicts": [{"rubric": name, "verdict": "approve"} for name in rubrics["rubric"]["enum"]],
-    "findings": [found | {"path": marked[1]}] if marked and not asked else [],
+    "findings": [found | {"path": path}] if marked and not asked else [],
     "rulings": [{"id": id, "ruling": "resolved", "reason": ""} for id in asked],
 }
 result = {"type": "result", "is_error": False, "session_id": session, "total_cost_usd": 1}
