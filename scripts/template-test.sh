@@ -12,7 +12,7 @@ python -m build --outdir dist "$root" >build.log 2>&1 || { cat build.log; exit 1
 python - dist/*.whl <<'STRAYS'
 import re, sys, zipfile
 
-source = r"nicely/(?!tests/).*\.py|nicely/(capture/tool_hook\.sh|ui/audit_page\.html)"
+source = r"nicely/(?!tests/).*\.py|nicely/(capture/tool_hook\.sh|harnesses/plugin\.js|ui/audit_page\.(html|js))"
 template = r"nicely/install/templates/[\w/-]+\.(just|md|sh|toml|yml)"
 expected = re.compile(f"{source}|{template}|[^/]+\\.dist-info/.*")
 if strays := [n for n in zipfile.ZipFile(sys.argv[1]).namelist() if not expected.fullmatch(n)]:
@@ -45,5 +45,7 @@ git clone -q ../remote.git ../ci
 cd ../ci
 git switch -q --detach origin/topic
 just signoff
-nicely audit --html ../audit.html
+nicely audit --html ../audit.html --csv ../audit.csv
+nicely status
+nicely leave --yes
 ROUND

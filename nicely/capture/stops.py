@@ -22,9 +22,10 @@ FEEDBACK = "NICELY_FEEDBACK"
 """For `shell`, this names a file with what the agent must be told, if there is anything."""
 
 _SHOW = '{{ read -r said <{file} && printf "%s\\n" "$said"; }} 2>/dev/null'
+# Opening a pipe both ways never waits. Any old answer under this process ID is emptied first.
 _ASK = (
-    "({stop}); cd {folder} && exec 4<>wake 5<wake 4>&- && echo $$ 1<>asks && "
-    'until [ -f "answer.$$" ] || ! read -r _ <&5; do :; done; {show}; exit 0'
+    '({stop}); cd {folder} && exec 4<>wake 5<wake 4>"answer.$$" 4>&- && echo $$ 1<>asks && '
+    'until [ -s "answer.$$" ] || ! read -r _ <&5; do :; done; {show}; exit 0'
 )
 _MOST_WAITING = 8
 

@@ -161,10 +161,8 @@ def _anchor_receipts(
     verdict: Verdict, decision: Decision, key: str
 ) -> Iterator[tuple[Anchor, bool]]:
     """Yield each anchor receipt once, and whether it goes on its commit as well as in the index."""
-    review, settled = (
-        decision if isinstance(decision, Review) else None,
-        _settled(verdict, decision),
-    )
+    review = decision if isinstance(decision, Review) else None
+    settled = _settled(verdict, decision)
     if not (settled or (review and review.anchors)):
         return
     history, anchoring = verdict.case.history, Anchoring(verdict.case)

@@ -6,6 +6,7 @@ and raises at a shallow edge where a normal walk would stop in silence.
 
 import contextlib
 import functools
+import re
 from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
@@ -24,6 +25,8 @@ T = TypeVar("T")
 Change = tuple[str, Object | None, Object | None]
 Edits = Mapping[str, tuple[Oid, int] | None]
 """Path to new (object, mode), or to None for a deletion."""
+
+_ENTRY = re.compile(rb"[^\0]+\0.{20}", re.S)  # a mode, a name, and an object ID
 
 pygit2.settings.cache_max_size(16 * limits.MIB)
 # By default no large folder is cached, and each lookup in one would parse all of it again.
@@ -229,11 +232,20 @@ def _at(tree: Tree, path: str) -> Object | None:
     return entry
 
 
+def _differing(*trees: Tree | None) -> Iterator[dict[bytes | None, Object]]:
+    """Yield each tree's entries that the other lacks. Making an object of every entry is slow."""
+    stored = [_ENTRY.findall(tree.read_raw()) if tree is not None else [] for tree in trees]
+    shared = set(stored[0]).intersection(stored[1])
+    for tree, entries in zip(trees, stored, strict=True):
+        own = (tree[n] for n, entry in enumerate(entries) if entry not in shared and tree)
+        yield {entry.raw_name: entry for entry in own}
+
+
 def _changes(old: Tree | None, new: Tree | None) -> Iterator[Change]:
     pending = [("", old, new)]
     while pending:
         prefix, old, new = pending.pop()
-        before, after = ({e.raw_name: e for e in tree or ()} for tree in (old, new))
+        before, after = _differing(old, new)
         for name in before.keys() | after.keys():
             one, other = before.get(name), after.get(name)
             if _state(one) == _state(other):

@@ -28,7 +28,7 @@ _NAME = DISTRIBUTION.replace("-", "_")
 _OWN = "# The build of nicely that CI runs. `nicely adopt` upgrades it.\n"
 _PINNED = "# What CI installs as nicely. `nicely adopt --pin` moves it, and `--unpin` drops it.\n"
 _ATTRIBUTES = b"* -filter\n*.whl binary\n"  # a job has no Git LFS
-_SHIPPED = {".py", ".sh", ".html", ".just", ".md", ".toml", ".yml"}
+_SHIPPED = {".py", ".sh", ".html", ".js", ".just", ".md", ".toml", ".yml"}
 _IN_CI = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix"}
 
 

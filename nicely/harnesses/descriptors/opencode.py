@@ -81,7 +81,7 @@ export const Nicely = async ({ client, directory }) => {
 
 
 class Opencode(base.Defaults):
-    signs = Signs("OPENCODE_SESSION_ID", ("OPENCODE",), "AGENT|OPENCODE_(PID|PURE)")
+    signs = Signs("OPENCODE_SESSION_ID", ("OPENCODE",), "OPENCODE_(PID|PURE)")
     program = _PROGRAM
     version, supports = _PROGRAM.version, _PROGRAM.supports
 
