@@ -94,12 +94,12 @@ def review(
     if not (dry_run or command or harness == "shell"):
         harnesses.require_network()
     host = Host(opened())
-    if post and pull:
+    first = check_even_offline(host, Question(commit, pull=pull))
+    if post:
         from nicely.pulls.post import review_and_post
 
-        result = review_and_post(host, pull, options, output.progress)
+        result = review_and_post(first, options, output.progress)
     else:
-        first = check_even_offline(host, Question(commit, pull=pull))
         if pull is None and host.repo.dirty():
             first = first.noting("Uncommitted changes are not part of this review.")
         result = pipeline.review(first, options, output.progress)

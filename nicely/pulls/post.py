@@ -4,9 +4,7 @@ from dataclasses import replace
 
 from nicely.check import sync
 from nicely.check.grounds import Waived
-from nicely.check.host import Host
 from nicely.check.report import Report, check
-from nicely.check.snapshot import Question
 from nicely.gate.policy import EDIT, FILE
 from nicely.gate.standards import Policies
 from nicely.pulls import inline
@@ -24,15 +22,16 @@ from nicely.system.text import count
 from nicely.ui import markdown
 
 
-def review_and_post(host: Host, number: int, options: ReviewOptions, progress: Progress) -> Result:
-    question = Question(pull=number)
-    first = check(host, question)
+def review_and_post(first: Report, options: ReviewOptions, progress: Progress) -> Result:
+    """Review the pull request of a report that was just made, and publish the result there."""
+    host, question = first.snapshot.host, first.snapshot.question
+    number = question.pull
     publisher, thread, latest = (
         _publisher(first),
         first.snapshot.fetched.thread,
         first.verdict.review,
     )
-    assert thread
+    assert number and thread
     owed = host.repo.state / "unposted" / f"{number}-{first.verdict.head}"
     on_record = {opened.review.id for _, opened in thread.records}
     retry = owed.exists() or (latest is not None and latest.id not in on_record)

@@ -160,7 +160,7 @@ class Watcher:
             message = f"{len(failed)} reviews of this head have failed, so the next one must wait."
             raise Denied("backing-off", message)
         if plan.post:
-            return review_and_post(self._host, pull.number, options, self._progress)
+            return review_and_post(report, options, self._progress)
         return pipeline.review(report, replace(options, any_description=True), self._progress)
 
     def _save(self) -> None:
