@@ -19,6 +19,7 @@ RELEASE = "6d845768aa54025251e83e861ddf0c1a0599bea0"
 _SAME_IN_A_REPORT = ("ok", "base", "head", "commits", "reviewer", "landed_from", "legacy", "taken")
 _SAME_IN_AN_AUDIT = ("ok", "trunk", "boundary", "commits", "reviewed", "landed", "adoption")
 _NEW_IN_A_ROUND = ("resolved_unchanged", "claim", "chain", "late", "carried_from", "waivers")
+_NEW_IN_A_ROUND += ("git_author", "git_authors", "sessions", "reviewers", "finding_list", "spend")
 
 
 @cache
