@@ -111,15 +111,9 @@ def _lines(lines: Lines | None) -> None:
 
 
 def _review(review: Review, *, with_findings: bool) -> None:
-    say(
-        "  "
-        + ", ".join(
-            filter(
-                None,
-                [session(review.harness, review.session), span(review), spent(Spend.on([review]))],
-            )
-        )
-    )
+    part = review.part_of and f"part {review.part_of.number} of {review.part_of.of}"
+    facts = [session(review.harness, review.session), span(review), part, spent(Spend.on([review]))]
+    say("  ", ", ".join(filter(None, facts)))
     say(
         "  "
         + ", ".join(f"{verdict.rubric}: {verdict.verdict}" for verdict in review.answer.verdicts)

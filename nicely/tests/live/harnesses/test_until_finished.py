@@ -88,6 +88,18 @@ def test_a_sandboxed_codex_is_told_of_uncommitted_work_once_and_nothing_is_commi
     assert project.clone.sha() == project.clone.sha("main")
 
 
+def test_a_sandboxed_codex_that_may_write_to_git_can_contest_and_is_reviewed_outside(project):
+    def contest(told):
+        id = re.search(r'id\\": \\"(\w{10})', told)[1]
+        return Shell(f"PATH={project.home.env['PATH']} nicely contest {id} -m 'It is meant.'")
+
+    project.model.on(HANDED_BACK, contest)
+    project.model.on(REVIEW, reviewer(lambda prompt: "It is meant." not in prompt))
+    line = "nicely author codex --until-finished -- exec --sandbox=workspace-write --add-dir"
+    done = project.run(line, project.home.repo / ".git", project.model.script(DEFECT))
+    assert "with no change of code" in done.stderr and len(reviews(project)) == 2
+
+
 @pytest.mark.parametrize("to_the_group", [True, False], ids=["ctrl-c", "launcher-only"])
 @pytest.mark.parametrize("name", ["claude", "codex"])
 def test_an_interrupt_leaves_no_process_and_loses_no_receipt(project, name, to_the_group):
