@@ -111,7 +111,7 @@ def _lines(lines: Lines | None) -> None:
 
 
 def _review(review: Review, *, with_findings: bool) -> None:
-    part = review.part_of and f"part {review.part_of.number} of {review.part_of.of}"
+    part = f"part {review.part_of.number} of {review.part_of.of}" if review.part_of else None
     facts = [session(review.harness, review.session), span(review), part, spent(Spend.on([review]))]
     say("  ", ", ".join(filter(None, facts)))
     say(
