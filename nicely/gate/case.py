@@ -284,12 +284,11 @@ def _in_order(reviews: Sequence[Signed[Review]]) -> list[Signed[Review]]:
     found = {signed.id: signed for signed in reviews}
     whole = (signed for signed in found.values() if signed.receipt.excerpt_of not in found)
     latest_first = sorted(whole, key=lambda s: (len(s.receipt.saw), s.id), reverse=True)
-    waiting = {review_id(signed): signed for signed in latest_first}
+    waiting = {signed.id: signed for signed in latest_first}
     # A later review usually saw more, but not if a lower round and its reviews landed in between.
     ordered = []
     while waiting:
-        ready = (
-            id for id, s in reversed(waiting.items()) if waiting.keys().isdisjoint(s.receipt.saw)
-        )
+        unplaced = set(map(review_id, waiting.values()))  # a review may have several excerpts
+        ready = (id for id, s in reversed(waiting.items()) if unplaced.isdisjoint(s.receipt.saw))
         ordered.append(waiting.pop(next(ready, next(reversed(waiting)))))
     return ordered

@@ -73,6 +73,17 @@ def test_an_excerpt_holds_the_code_without_a_text_until_its_review_is_published(
     assert (tracked.finding, tracked.blocked_by) == (BUG, [review])
 
 
+def test_two_excerpts_of_one_review_each_hold_their_finding():
+    repo = written()
+    one, other = finding(path="a"), finding(path="b")
+    review, _ = repo.review(finds=[one, other], file=False)
+    for bug in (one, other):  # each push tells of the code that it publishes
+        anchors = {bug.id: review.receipt.anchors[bug.id]}
+        repo.add_review(review, {"excerpt_of": review.id, "answer": answer(), "anchors": anchors})
+    repo.commit({"c": ["three"]})
+    assert sorted(t.id for t in repo.verdict().open_findings) == sorted([one.id, other.id])
+
+
 def test_a_check_is_void_if_its_head_its_receipts_or_its_policy_change():
     repo = written()
     repo.review()
