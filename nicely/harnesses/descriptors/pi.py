@@ -27,7 +27,8 @@ export default function (pi) {
   pi.on("session_start", (_, ctx) => {
     const spoken = ctx.sessionManager.getEntries().some((entry) => entry.type === "message");
     const isFork = ctx.sessionManager.getHeader()?.parentSession;
-    briefing ??= started(session(ctx), isFork ? "fork" : spoken ? "resume" : "startup", ctx.cwd);
+    const source = isFork ? "fork" : spoken ? "resume" : "startup";
+    briefing = started(session(ctx), source, ctx.cwd) ?? briefing;
   });
   pi.on("before_agent_start", () => {
     const content = briefing;
