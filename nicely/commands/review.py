@@ -77,7 +77,6 @@ def review(
         raise UsageError("usage", "Give --commit or --pr, not both.")
     if len(note or "") > limits.NOTE_TO_A_REVIEWER:
         raise UsageError("usage", f"--note takes at most {limits.show(limits.NOTE_TO_A_REVIEWER)}.")
-    from nicely import harnesses
     from nicely.check.host import Host
     from nicely.check.report import check_even_offline
     from nicely.check.snapshot import Question
@@ -91,8 +90,6 @@ def review(
         harness, command, person, model, budget_usd, timeout, again, dry_run, base, take=take
     )
     options = replace(options, note=note, agree=common.agreement(yes, may_ask=True))
-    if not (dry_run or command or harness == "shell"):
-        harnesses.require_network()
     host = Host(opened())
     first = check_even_offline(host, Question(commit, pull=pull))
     if post:

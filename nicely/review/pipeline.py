@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from nicely import harnesses
 from nicely.capture.journal import SHELL, Session
 from nicely.check import fork_receipts, snapshot
 from nicely.check.report import Report, check, check_again
@@ -57,6 +58,8 @@ def _review(first: Report, base_named: bool, options: ReviewOptions, progress: P
         return Result(first, request=_prepare(frozen, options)[1].fields)
     if not options.again and _suffices(first, options, blocked_too=options.once):
         return Result(first, first.verdict.review if first.verdict.counts else None, reused=True)
+    if not (options.command or options.harness == SHELL):
+        harnesses.require_network()
     signer = signing.signer()
     who = admission.admit(first, options, signer.key)
     others = admission.others(first, options, signer.key, who)

@@ -53,6 +53,14 @@ def test_an_approved_head_is_not_paid_for_twice(work, log):
     assert len(log.requests) == 2
 
 
+def test_a_sandbox_without_a_network_refuses_only_a_review_that_would_run(work):
+    work.session("change a.txt")
+    work.env["CODEX_SANDBOX_NETWORK_DISABLED"] = "1"
+    assert "sandbox has no network" in work.nicely("review claude", code=3).text
+    work.review()
+    assert work.nicely("review claude --json").json["reused"]
+
+
 @pytest.mark.parametrize(
     ("line", "code", "error"),
     [
