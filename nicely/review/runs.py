@@ -8,6 +8,7 @@ from functools import cache
 from nicely import __version__
 from nicely.capture.journal import Session
 from nicely.check.report import Report, check_again
+from nicely.check.spend import Spend
 from nicely.gate import filing
 from nicely.receipts import lines
 from nicely.receipts.lines import Signed
@@ -85,7 +86,7 @@ class Runs:
         return True
 
     def _budget_left(self) -> float | None:
-        spent = sum(signed.receipt.cost.usd or 0 for signed in self.signed)
+        spent = Spend.on(signed.receipt for signed in self.signed).priced_usd
         return self.options.budget_usd and self.options.budget_usd - spent
 
     def _receipt(
